@@ -1,0 +1,1 @@
+"""The public tests on a table: pick the columns, run the test."""

@@ -1,0 +1,1 @@
+"""Per-variant tests, on arrays."""

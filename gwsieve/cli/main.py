@@ -1,0 +1,50 @@
+"""The `gwsieve` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from gwsieve import __version__
+from gwsieve.errors import InputError, RunError
+
+COMMANDS = (
+    "scan",
+    "significance",
+    "survival",
+    "additivity",
+    "report",
+    "export",
+    "demo",
+    "simulate",
+)
+
+
+class _Commands(click.Group):
+    """Finds the command `name` in `gwsieve.cli.name`, and turns failures into one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"gwsieve.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, RunError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(1 if isinstance(error, RunError) else 2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gwsieve")
+def main() -> None:
+    """Genetic association scans with a neural-network sieve test.
+
+    To see one at work, run: gwsieve demo
+    """

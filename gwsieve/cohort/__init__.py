@@ -1,0 +1,1 @@
+"""Reading tables and joining them to the genotyped samples."""

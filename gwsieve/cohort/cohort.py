@@ -1,0 +1,45 @@
+"""The samples that one trait is analysed in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gwsieve.arrays import Bools, Ints
+from gwsieve.variables import Trait, Variable
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Genotyped samples that have the trait and every covariate, sorted by the table's ID.
+
+    Attributes
+    ----------
+    ids : object array of str
+        The phenotype table's IDs, unique, and the same whatever the genotype format.
+    columns : int array
+        Each sample's place in the genotype file.
+    sex : int8 array
+        MALE, FEMALE or UNKNOWN_SEX, from the genotype file or else a table's `sex` column.
+    counts : dict
+        What became of the genotyped samples: `genotyped`, then those lost as `filtered`
+        (--keep, --remove), `not_in_table`, `missing_trait` and `missing_covariate`, then
+        `analysed`. Also `table_only`, the table's rows without genotypes.
+    """
+
+    trait: Trait
+    covariates: tuple[Variable, ...]
+    ids: NDArray[np.object_]
+    columns: Ints
+    sex: NDArray[np.int8]
+    counts: dict[str, int]
+
+    def take(self, rows: Bools) -> "Cohort":
+        return replace(
+            self,
+            trait=self.trait.take(rows),
+            covariates=tuple(covariate.take(rows) for covariate in self.covariates),
+            ids=self.ids[rows],
+            columns=self.columns[rows],
+            sex=self.sex[rows],
+        )

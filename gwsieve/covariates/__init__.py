@@ -1,0 +1,1 @@
+"""Significance, survival and additivity tests, on arrays."""

@@ -1,0 +1,1 @@
+"""Streaming genotype readers, regions and genes."""

@@ -1,0 +1,110 @@
+"""What every genotype reader gives: samples, a plan of blocks, and each block's batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwsieve.arrays import Bools, Bytes, Singles
+from gwsieve.genotypes.regions import Region
+
+MAX_SAMPLES = 10_000_000
+UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
+
+# PLINK's 2-bit codes. Sample i is bits 2*(i % 4) and up of byte i // 4.
+HOM_EFFECT, MISSING, HET, HOM_OTHER = 0, 1, 2, 3
+
+VARIANT_SCHEMA = pa.schema(
+    [
+        ("chromosome", pa.string()),
+        ("position", pa.int32()),
+        ("variant_id", pa.string()),
+        ("effect_allele", pa.string()),
+        ("other_allele", pa.string()),
+    ]
+)
+
+Select = Callable[[pa.Table], Bools]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A genotype file's samples, in its order.
+
+    Attributes
+    ----------
+    source : str
+        The file that names them, for messages.
+    sex : int8 array or None
+        MALE, FEMALE or UNKNOWN_SEX, where the format records it.
+    traits : dict
+        The trait columns of a .fam or .psam, as text.
+    """
+
+    source: str
+    iid: list[str]
+    fid: list[str] | None = None
+    sex: NDArray[np.int8] | None = None
+    traits: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive variants, one row per ALT allele, with every sample of the file.
+
+    Attributes
+    ----------
+    variants : table of VARIANT_SCHEMA
+        Spelled as in the file; a missing ID is already ``chrom:pos:ref:alt``.
+    genotypes : C-contiguous array with a row per variant
+        Either uint8, ``ceil(n_samples / 4)`` wide: packed calls, whose spare bits may hold
+        anything. Or float32, ``n_samples`` wide: dosages of the effect allele from 0 to 2,
+        NaN where missing. Haploid genotypes are doubled in both.
+    """
+
+    variants: pa.Table
+    genotypes: Bytes | Singles
+
+
+class Block(Protocol):
+    """A small, picklable description of a run of variants, with absolute paths."""
+
+    @property
+    def size(self) -> int:
+        """Bytes of the file that the block covers, roughly: its share of the progress bar."""
+
+    def read(self, select: Select) -> Iterator[Batch]:
+        """Yield the selected variants in file order, in non-empty batches of bounded size.
+
+        `select` sees every variant of the block exactly once, in order, in one or more tables.
+        Only the rows that it marks are decoded. A batch's genotypes may be overwritten by the next.
+        """
+
+
+class GenotypeFile(Protocol):
+    """An opened genotype file. It holds no handle."""
+
+    @property
+    def samples(self) -> Samples: ...
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """Every file that the results depend on, the genotypes first."""
+
+    @property
+    def build(self) -> str | None:
+        """``GRCh37`` or ``GRCh38``, where the header shows it."""
+
+    def chromosomes(self) -> list[str]:
+        """The chromosomes that have variants. May be slow: it serves error messages."""
+
+    def plan(self, regions: Sequence[Region], block_size: int | None = None) -> Sequence[Block]:
+        """Disjoint blocks in file order that cover `regions` (none: everything), and maybe more.
+
+        `block_size` is the rough number of variants in a block; by default the reader picks it.
+        The plan depends on the file and the arguments alone.
+        """

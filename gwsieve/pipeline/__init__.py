@@ -1,0 +1,1 @@
+"""A scan from settings to output folder."""

@@ -1,0 +1,232 @@
+"""The one declaration of a scan's settings: flags, TOML keys, keywords and their reference."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from gwsieve.errors import InputError
+
+GENOTYPES, TRAITS, SELECTION, TEST, RUNNING, OUTPUT = GROUPS = (
+    "Genotypes",
+    "Traits and covariates",
+    "Selection",
+    "Test",
+    "Running",
+    "Output",
+)
+
+Texts = tuple[str, ...]
+Table = Any  # A path, or from Python a DataFrame.
+Count = Annotated[int, Meta(ge=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+def _about(group: str, metavar: str | None, text: str) -> Meta:
+    """Describe a setting. With the metavar ``A,B``, its values may be joined by commas."""
+    return Meta(description=text, extra={"group": group, "metavar": metavar})
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Everything that a scan can be told. Build it with `make_settings`."""
+
+    vcf: Annotated[
+        Texts,
+        _about(GENOTYPES, "FILE", "VCF or BCF, compressed or not. Repeat it, or quote a glob."),
+    ] = ()
+    bfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 1 .bed, .bim and .fam.")] = ()
+    pfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 2 .pgen, .pvar and .psam.")] = ()
+    bgen: Annotated[Texts, _about(GENOTYPES, "FILE", "BGEN 1.1 to 1.3.")] = ()
+    sample: Annotated[str | None, _about(GENOTYPES, "FILE", "The BGEN's .sample file.")] = None
+    bgen_ref: Annotated[
+        Literal["first", "last"],
+        _about(GENOTYPES, None, "The BGEN's reference allele. UK Biobank: first; PLINK 2: last."),
+    ] = "first"
+    dosage: Annotated[
+        Literal["auto", "GT", "DS", "GP"],
+        _about(
+            GENOTYPES, None, "VCF field. auto takes DS where a record has it, else GT, else GP."
+        ),
+    ] = "auto"
+
+    pheno: Annotated[
+        Table, _about(TRAITS, "TABLE", "Table of traits. Default: the .fam or .psam file's trait.")
+    ] = None
+    pheno_name: Annotated[
+        Texts, _about(TRAITS, "A,B", "Traits to scan. Default: the table's only trait.")
+    ] = ()
+    time: Annotated[str | None, _about(TRAITS, "COLUMN", "Follow-up time of a survival trait.")] = (
+        None
+    )
+    event: Annotated[
+        str | None, _about(TRAITS, "COLUMN", "Its event flag: 0/1, 1/2 or true/false.")
+    ] = None
+    covar: Annotated[
+        Table, _about(TRAITS, "TABLE", "Table of covariates. Default: the table of traits.")
+    ] = None
+    covar_name: Annotated[
+        Texts, _about(TRAITS, "A,B", "Covariates, as in age,sex,PC1-PC10. Default: all of --covar.")
+    ] = ()
+    categorical: Annotated[Texts, _about(TRAITS, "A,B", "Number columns that are categories.")] = ()
+    id_column: Annotated[
+        str | None, _about(TRAITS, "COLUMN", "The sample ID column, where it cannot be told.")
+    ] = None
+    transform: Annotated[
+        Literal["none", "log", "rank"],
+        _about(TRAITS, None, "Transform of a quantitative trait; rank is the rank inverse normal."),
+    ] = "none"
+    trait: Annotated[
+        Literal["auto", "quantitative", "binary"],
+        _about(TRAITS, None, "Kind of trait. auto takes one with two values as binary."),
+    ] = "auto"
+    case: Annotated[
+        str | None, _about(TRAITS, "VALUE", "The value that marks a case, where it cannot be told.")
+    ] = None
+    missing: Annotated[
+        Texts | None,
+        _about(TRAITS, "A,B", "Spellings of a missing value, in place of NA, -9 and the like."),
+    ] = None
+
+    region: Annotated[
+        Texts,
+        _about(SELECTION, "CHR[:FROM-TO]", "1-based, both ends included. May be repeated."),
+    ] = ()
+    gene: Annotated[
+        Texts, _about(SELECTION, "A,B", "Genes to scan. Needs --build or --genes.")
+    ] = ()
+    build: Annotated[
+        Literal["GRCh37", "GRCh38", "hg19", "hg38"] | None,
+        _about(SELECTION, None, "Genome build of the genotypes, for gene names."),
+    ] = None
+    flank: Annotated[int, Meta(ge=0), _about(SELECTION, "BP", "Bases added around a gene.")] = 0
+    genes: Annotated[
+        str | None, _about(SELECTION, "FILE", "BED or GTF file, in place of the packaged genes.")
+    ] = None
+    keep: Annotated[str | None, _about(SELECTION, "FILE", "Use only these samples.")] = None
+    remove: Annotated[str | None, _about(SELECTION, "FILE", "Leave out these samples.")] = None
+    extract: Annotated[str | None, _about(SELECTION, "FILE", "Use only these variant IDs.")] = None
+    exclude: Annotated[str | None, _about(SELECTION, "FILE", "Leave out these variant IDs.")] = None
+    maf: Annotated[
+        float, Meta(ge=0, le=0.5), _about(SELECTION, "X", "Least minor allele frequency.")
+    ] = 0.0
+    mac: Annotated[float, Meta(ge=0), _about(SELECTION, "N", "Least minor allele count.")] = 5
+    geno: Annotated[Share, _about(SELECTION, "X", "Largest share of missing calls.")] = 0.1
+    min_info: Annotated[Share, _about(SELECTION, "X", "Least imputation r² of dosages.")] = 0.0
+
+    method: Annotated[
+        Literal["crossfit", "split"],
+        _about(TEST, None, "split is the published test; crossfit has far more power."),
+    ] = "crossfit"
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1), _about(TEST, "N", "Seed of the splits.")] = 0
+
+    threads: Annotated[
+        Count | None, _about(RUNNING, "N", "Default: the cores that this process may use.")
+    ] = None
+    scheduler: Annotated[
+        str | None, _about(RUNNING, "ADDRESS", "Run on this existing Dask cluster.")
+    ] = None
+    scheduler_file: Annotated[
+        str | None, _about(RUNNING, "FILE", "Run on the Dask cluster that this file describes.")
+    ] = None
+    cluster: Annotated[
+        Literal["local", "slurm", "pbs", "sge", "lsf"] | None,
+        _about(RUNNING, None, "Start a Dask cluster for this run."),
+    ] = None
+    workers: Annotated[Count | None, _about(RUNNING, "N", "Workers of --cluster.")] = None
+    block_size: Annotated[
+        Count | None, _about(RUNNING, "N", "Variants in a task. Default: by the number of samples.")
+    ] = None
+
+    out: Annotated[str | None, _about(OUTPUT, "DIR", "Where everything goes.")] = None
+    top: Annotated[
+        int, Meta(ge=0), _about(OUTPUT, "N", "List at least this many top hits per trait.")
+    ] = 10
+    threshold: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        _about(OUTPUT, "P", "Significance level. Default: max(5e-8, 0.05 / variants tested)."),
+    ] = None
+    no_report: Annotated[bool, _about(OUTPUT, None, "Do not write report.html.")] = False
+    quiet: Annotated[bool, _about(OUTPUT, None, "Show no progress and no log.")] = False
+    overwrite: Annotated[bool, _about(OUTPUT, None, "Replace another run in the folder.")] = False
+
+
+class Setting(msgspec.Struct, frozen=True):
+    """One field of `Settings`, as help and the reference show it."""
+
+    name: str
+    kind: msgspec.inspect.Type
+    default: Any
+    group: str
+    metavar: str | None
+    text: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def repeatable(self) -> bool:
+        return isinstance(self.kind, msgspec.inspect.VarTupleType)
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return getattr(self.kind, "values", ())
+
+
+def _describe(field: Any) -> Setting:
+    kind = getattr(field.type.type, "types", [field.type.type])[0]  # Without "| None".
+    text = field.type.extra_json_schema["description"]
+    return Setting(field.name, kind, field.default, text=text, **field.type.extra)
+
+
+_STRUCT: Any = msgspec.inspect.type_info(Settings)
+SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
+
+
+def make_settings(values: Mapping[str, Any], config: str | os.PathLike | None = None) -> Settings:
+    """Check `values`, which win over those in the TOML file `config`. None means not given."""
+    given = _read_config(Path(config)) if config else {}
+    given |= {name: value for name, value in values.items() if value is not None}
+    for name in given.keys() - SETTINGS.keys():
+        close = difflib.get_close_matches(name, SETTINGS, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else "See gwsieve scan --help."
+        place = "" if name in values else f" in {config}"
+        raise InputError(f"Unknown setting {name!r}{place}. {advice}")
+    try:
+        tidied = {name: _tidy(SETTINGS[name], value) for name, value in given.items()}
+        return msgspec.convert(tidied, Settings)
+    except msgspec.ValidationError as error:
+        setting = SETTINGS[re.findall(r"`\$\.(\w+)", str(error))[-1]]
+        expected = str(error).partition(" - at ")[0].replace("`", "")
+        if setting.choices:
+            expected = f"Choose from {', '.join(setting.choices)}"
+        raise InputError(f"{setting.flag} cannot be {given[setting.name]!r}. {expected}.") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}") from error
+    return {key.replace("-", "_"): value for key, value in values.items()}
+
+
+def _tidy(setting: Setting, value: Any) -> Any:
+    """Accept a value as people write it: a path, one item for a list, commas, any letter case."""
+    if setting.repeatable:
+        items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+        texts = [str(item) for item in items]
+        if setting.metavar == "A,B":
+            return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+        return texts
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str):
+        return {choice.lower(): choice for choice in setting.choices}.get(value.lower(), value)
+    return value.item() if getattr(value, "ndim", None) == 0 else value
