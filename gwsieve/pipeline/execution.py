@@ -1,0 +1,130 @@
+"""Running tasks on Dask, with a bounded number in flight. One loop serves threads and clusters."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
+
+import dask.threaded
+from dask.system import CPU_COUNT
+from threadpoolctl import threadpool_limits
+
+from gwsieve.errors import InputError
+from gwsieve.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+Function = Callable[[Any, Any], Any]
+
+# Per thread: one task running and two ready, so that none idles while a result is saved.
+TASKS_PER_THREAD = 3
+POLL_SECONDS = 0.5
+
+
+class Backend(Protocol):
+    """Where tasks run."""
+
+    def threads(self) -> int:
+        """How many tasks can run at once, just now."""
+
+    def submit(self, function: Function, item: Any) -> Any:
+        """Start ``function(shared, item)`` and return its future."""
+
+    def result(self, future: Any) -> Any:
+        """What a finished task returned. Raises what it raised."""
+
+
+class Workers:
+    """Threads or a cluster, ready for tasks. Get them from `open_workers`."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def map(self, function: Function, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Yield ``(index, function(shared, items[index]))`` for every item, as each finishes."""
+        in_flight: dict[Any, int] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        started = 0
+        while in_flight or started < len(items):
+            window = TASKS_PER_THREAD * max(self._backend.threads(), 1) + 1
+            while started < len(items) and len(in_flight) < window:
+                future = self._backend.submit(function, items[started])
+                in_flight[future] = started
+                future.add_done_callback(finished.put)
+                started += 1
+            try:
+                future = finished.get(timeout=POLL_SECONDS)
+            except Empty:
+                continue
+            yield in_flight.pop(future), self._backend.result(future)
+
+
+class _Threads:
+    """Dask's threaded scheduler. Its `get` blocks, so a spare thread waits for each task."""
+
+    def __init__(self, n_threads: int, shared: object) -> None:
+        self._n_threads, self._shared = n_threads, shared
+        self._pool = ThreadPoolExecutor(n_threads, "gwsieve")
+        self._waiters = ThreadPoolExecutor(2 * n_threads, "gwsieve-wait")
+        self._closed = False
+
+    def threads(self) -> int:
+        return self._n_threads
+
+    def submit(self, function: Function, item: Any) -> Any:
+        graph = {"task": (partial(self._run, function, item),)}
+        return self._waiters.submit(dask.threaded.get, graph, "task", pool=self._pool, callbacks=())
+
+    def result(self, future: Any) -> Any:
+        return future.result()
+
+    def close(self) -> None:
+        """Start no more tasks. One that is running cannot be stopped, and is not waited for."""
+        self._closed = True
+        self._waiters.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False)
+
+    def _run(self, function: Function, item: Any) -> Any:
+        return None if self._closed else function(self._shared, item)
+
+
+def limit_blas() -> threadpool_limits:
+    """Give BLAS one thread per task: more would fight over the cores and change the rounding."""
+    import scipy.special  # noqa: F401 (loads SciPy's own BLAS, so that the limit covers it)
+
+    return threadpool_limits(1, "blas")
+
+
+@contextmanager
+def open_workers(
+    settings: Settings, client: Any, paths: Sequence[Path], shared: object
+) -> Iterator[Workers]:
+    """Start or join what `settings` or the Dask `client` name; by default, threads.
+
+    Every worker must see the files `paths`, and gets `shared` once. A `client` is left open.
+    """
+    places = {
+        "--scheduler": settings.scheduler,
+        "--scheduler-file": settings.scheduler_file,
+        "--cluster": settings.cluster,
+        "client=": client,
+    }
+    given = [name for name, place in places.items() if place is not None]
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} each say where to run. Give only one of them.")
+    if settings.workers and not settings.cluster:
+        raise InputError("--workers needs --cluster. For the cores of this machine, use --threads.")
+    if given:
+        from gwsieve.pipeline.cluster import open_cluster
+
+        with open_cluster(settings, client, paths, shared) as backend:
+            yield Workers(backend)
+    else:
+        threads = _Threads(settings.threads or CPU_COUNT, shared)
+        logger.debug("Running on %d threads.", threads.threads())
+        with limit_blas(), closing(threads):
+            yield Workers(threads)
