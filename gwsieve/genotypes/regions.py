@@ -1,8 +1,26 @@
-"""Stretches of a chromosome."""
+"""Chromosome names, and stretches of a chromosome."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gwsieve.arrays import Bools
+from gwsieve.errors import InputError
+
 MAX_POSITION = 2**31 - 1
+AUTOSOMAL, X_LINKED, Y_LINKED = 0, 1, 2
+
+_SPELLINGS = {
+    **dict.fromkeys(["X", "23"], "X"),
+    **dict.fromkeys(["Y", "24"], "Y"),
+    **dict.fromkeys(["XY", "25", "PAR1", "PAR2"], "XY"),
+    **dict.fromkeys(["MT", "26", "M"], "MT"),
+}
+_REGION = re.compile(r"([^:\s]+)(?::(\d{1,18})(?:([-–])(\d{0,18}))?)?")
 
 
 @dataclass(frozen=True)
@@ -12,3 +30,77 @@ class Region:
     chromosome: str
     start: int = 0
     end: int = MAX_POSITION
+
+    def __str__(self) -> str:
+        if self == Region(self.chromosome):
+            return self.chromosome
+        return f"{self.chromosome}:{self.start:,}-{self.end:,}"
+
+
+_PSEUDO_AUTOSOMAL = {
+    "GRCh37": [Region("X", 60_001, 2_699_520), Region("X", 154_931_044, 155_260_560)],
+    "GRCh38": [Region("X", 10_001, 2_781_479), Region("X", 155_701_383, 156_030_895)],
+}
+
+
+def canonical_chromosome(name: str) -> str:
+    """The one spelling of a chromosome: ``chr01`` is ``1``, ``23`` is ``X``, ``chrM`` is ``MT``."""
+    bare = re.sub(r"^(chr)?0*(?=.)", "", name, flags=re.IGNORECASE)
+    return _SPELLINGS.get(bare.upper(), bare)
+
+
+def canonical_build(name: str | None) -> str | None:
+    """``GRCh37`` for ``hg19`` and ``GRCh38`` for ``hg38``."""
+    return name and {"hg19": "GRCh37", "hg38": "GRCh38"}.get(name, name)
+
+
+def parse_region(text: str) -> Region:
+    """Read ``19``, ``19:100-200``, ``19:100`` (one base) or ``19:100-`` (to the end)."""
+    match = _REGION.fullmatch(re.sub(r"(?<=\d),(?=\d{3}(?!\d))(?!\d+:)", "", text.strip()))
+    if not match or "," in match[1]:
+        raise InputError(
+            f"Cannot read the region {text!r}. Write it as 19 or 19:45,409,000-45,413,000, "
+            "and repeat --region for several."
+        )
+    chromosome, first, dash, last = match.groups()
+    if first is None:
+        return Region(canonical_chromosome(chromosome))
+    start, end = int(first), int(last or MAX_POSITION) if dash else int(first)
+    if start > MAX_POSITION:
+        raise InputError(f"The region {text!r} starts past the last position, {MAX_POSITION:,}.")
+    if end < start:
+        raise InputError(f"The region {text!r} ends before it starts. Give the lower end first.")
+    return Region(canonical_chromosome(chromosome), start, min(end, MAX_POSITION))
+
+
+def in_regions(variants: pa.Table, regions: Sequence[Region]) -> Bools:
+    """Mark the rows whose `chromosome` and `position` lie in a region; with no regions, all."""
+    if not regions:
+        return np.ones(len(variants), bool)
+    names, codes = _encode_chromosomes(variants)
+    positions = variants["position"].to_numpy()
+    inside = np.zeros(len(variants), bool)
+    for region in regions:
+        if region.chromosome in names:
+            on_chromosome = (names == region.chromosome)[codes]
+            inside |= on_chromosome & (positions >= region.start) & (positions <= region.end)
+    return inside
+
+
+def chromosome_kinds(variants: pa.Table, build: str | None) -> NDArray[np.int8]:
+    """AUTOSOMAL, X_LINKED or Y_LINKED for each variant.
+
+    Pseudo-autosomal variants are autosomal: those on XY and, given a build, those at X's ends.
+    """
+    names, codes = _encode_chromosomes(variants)
+    kinds = np.select([names == "X", names == "Y"], [X_LINKED, Y_LINKED], AUTOSOMAL)[codes]
+    if build := canonical_build(build):
+        kinds[in_regions(variants, _PSEUDO_AUTOSOMAL[build])] = AUTOSOMAL
+    return kinds.astype(np.int8)
+
+
+def _encode_chromosomes(variants: pa.Table) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
+    """The canonical name of each distinct spelling, and each row's spelling."""
+    encoded = variants["chromosome"].combine_chunks().dictionary_encode()
+    names = [canonical_chromosome(name) for name in encoded.dictionary.to_pylist()]
+    return np.array(names, object), encoded.indices.to_numpy()

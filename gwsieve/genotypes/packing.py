@@ -1,0 +1,42 @@
+"""Between dosages and packed calls, four to a byte."""
+
+import numpy as np
+
+from gwsieve.arrays import Bytes, Singles
+from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
+
+_SHIFTS = np.array([0, 2, 4, 6], np.uint8)
+_DOSAGE_OF_CODE = np.empty(4, np.float32)
+_DOSAGE_OF_CODE[[HOM_EFFECT, MISSING, HET, HOM_OTHER]] = 2, np.nan, 1, 0
+_DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[(np.arange(256)[:, None] >> _SHIFTS) & 3]
+
+
+def packed_width(n_samples: int) -> int:
+    """Bytes that one variant's calls take."""
+    return (n_samples + 3) // 4
+
+
+def unpack(genotypes: Bytes | Singles, n_samples: int) -> Singles:
+    """Dosages, NaN where missing, of packed calls along the last axis. Dosages pass through."""
+    if genotypes.dtype != np.uint8:
+        return np.asarray(genotypes, np.float32)
+    dosages = _DOSAGES_OF_BYTE.take(np.asarray(genotypes, np.uint8), axis=0)
+    rows = dosages.reshape(*genotypes.shape[:-1], 4 * genotypes.shape[-1])
+    return np.ascontiguousarray(rows[..., :n_samples])
+
+
+def pack(dosages: np.ndarray) -> Bytes:
+    """Packed calls of the dosages 0, 1 and 2 along the last axis. Any other value is missing."""
+    codes = np.full(dosages.shape, MISSING, np.uint8)
+    for copies, code in enumerate([HOM_OTHER, HET, HOM_EFFECT]):
+        codes[dosages == copies] = code
+    return pack_codes(codes)
+
+
+def pack_codes(codes: Bytes) -> Bytes:
+    """Put four 2-bit codes in each byte, along the last axis. Spare bits are zero."""
+    packed = np.zeros((*codes.shape[:-1], packed_width(codes.shape[-1])), np.uint8)
+    for slot, shift in enumerate(_SHIFTS):
+        part = codes[..., slot::4]
+        packed[..., : part.shape[-1]] |= part << shift
+    return packed
