@@ -12,6 +12,9 @@ import numpy as np
 from gwsieve.arrays import Floats, Singles
 from gwsieve.sieve import solver
 
+STARTS = 4
+STEPS = 150
+
 
 @dataclass(frozen=True)
 class Network:
@@ -65,8 +68,8 @@ def fit_network(
     bound: float,
     decay: float = 0.0,
     rng: np.random.Generator,
-    starts: int = 4,
-    steps: int = 150,
+    starts: int = STARTS,
+    steps: int = STEPS,
 ) -> Network:
     """Minimise the sum of squared errors plus `decay` times the sum of squared weights.
 
