@@ -151,7 +151,8 @@ class CoxModel:
         score = np.append(self._score, column @ self._residuals)
         for _ in range(_MAX_STEPS):
             step = inverse @ score
-            if abs(estimate) > _DIVERGED or max(abs(step[-1]), step @ score) < _CONVERGED_STEP:
+            diverged = abs(estimate) > _DIVERGED and not prior
+            if diverged or max(abs(step[-1]), step @ score) < _CONVERGED_STEP:
                 return estimate + step[-1]
             step /= max(1.0, abs(step[-1]) / 2)  # Newton overshoots badly for a rare group.
 
