@@ -1,4 +1,4 @@
-"""Write batches of genotypes as PLINK bed, VCF or BCF, one batch in memory at a time."""
+"""Write a study's files. Genotypes go out one batch at a time."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,12 +7,17 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING, VARIANT_SCHEMA, Batch
 
 _GT = {HOM_OTHER: "0/0", HET: "0/1", HOM_EFFECT: "1/1", MISSING: "./."}
 _DOSAGE_STEPS = 10_000
+
+
+def write_table(path: str | PathLike, table: pd.DataFrame) -> None:
+    table.to_csv(path, sep="\t", index=False, float_format="%.6g")
 
 
 def write_bed(
@@ -30,7 +35,7 @@ def write_bed(
     with Path(f"{prefix}.bed").open("wb") as bed, Path(f"{prefix}.bim").open("wb") as bim:
         bed.write(b"\x6c\x1b\x01")
         for batch in batches:
-            bed.write(batch.genotypes.view(np.uint8) & used_bits)
+            bed.write((batch.genotypes.view(np.uint8) & used_bits).data)
             for chromosome, position, name, effect, other in _variant_rows(batch):
                 bim.write(f"{chromosome}\t{name}\t0\t{position}\t{effect}\t{other}\n".encode())
 
