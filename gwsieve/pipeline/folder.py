@@ -11,15 +11,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import pyarrow as pa
 
 from gwsieve.errors import InputError, RunError
 from gwsieve.pipeline.identity import Identity, identify
-from gwsieve.pipeline.parts import DamagedPart, Part, is_sound, read_part, write_part
+from gwsieve.pipeline.parts import Part, is_sound, read_header, read_table, write_part
 from gwsieve.pipeline.runlog import lock_log, logging_to
 from gwsieve.results.schema import (
     RECORD_FILE,
@@ -82,39 +82,32 @@ class RunFolder:
         self._claim()
         write_part(self._part(index), part)
 
+    def totals(self, n_blocks: int) -> Merged:
+        """What `merge` will return. It replaces nothing, so the run can still be refused."""
+        headers = [read_header(self._part(index)) for index in range(n_blocks)]
+        counts: Counter[str] = Counter()
+        for header in headers:
+            counts.update(header.counts)
+        return Merged([header.n_rows for header in headers], dict(counts))
+
     def merge(self, n_blocks: int, n_traits: int) -> Merged:
         """Join the parts into results.parquet, which takes the place of any earlier run."""
-        rows_per_block: list[int] = []
-        counts: Counter[str] = Counter()
-
-        def tables(trait: int) -> Iterator[pa.Table]:
-            for index in range(n_blocks):
-                header, table = read_part(self._part(index), trait)
-                if trait == 0:
-                    rows_per_block.append(header.n_rows)
-                    counts.update(header.counts)
-                yield table
-
-        self._claim()
         logger.debug("Merging %d blocks.", n_blocks)
-        try:
-            with atomic_write(self.path / RESULTS_FILE) as temporary:
-                schema = read_part(self._part(0), 0)[1].schema
-                traits = [tables(trait) for trait in range(n_traits)]
-                write_results(temporary, schema, traits, self._identity.lasting_settings)
-                for name in reversed(DERIVED):  # run.json last: it shows whose the others are.
-                    (self.path / name).unlink(missing_ok=True)
-        except DamagedPart as error:
-            raise RunError(
-                f"{error} was damaged or removed during the run. Run the same command again to"
-                " compute it anew; the other blocks are kept."
-            ) from error
-        return Merged(rows_per_block, dict(counts))
+        self._claim()
+        paths = [self._part(index) for index in range(n_blocks)]
+        traits = [map(partial(read_table, trait=trait), paths) for trait in range(n_traits)]
+        with atomic_write(self.path / RESULTS_FILE) as temporary:
+            schema = read_table(paths[0], 0).schema
+            write_results(temporary, schema, traits, self._identity.lasting_settings)
+            for name in reversed(DERIVED):  # run.json last: it shows whose the others are.
+                (self.path / name).unlink(missing_ok=True)
+        return self.totals(n_blocks)
 
     def complete(self) -> None:
         """Mark the run as finished, once run.json is written, by removing the parts."""
         for name in DERIVED:
             temporary_path(self.path / name).unlink(missing_ok=True)
+        # Our own claim goes last: until then, the same command would do these steps again.
         for parts in sorted(self._all_parts(), key=lambda parts: parts == self._parts):
             (parts / CLAIM).unlink(missing_ok=True)
         self._remove_parts()
@@ -145,8 +138,8 @@ class RunFolder:
                 )
         if present and not recorded:
             raise InputError(
-                f"{self.path} holds gwsieve results without a readable {RECORD_FILE}. Choose another"
-                " --out, or add --overwrite to replace them."
+                f"{self.path} holds gwsieve results without a readable {RECORD_FILE}. Choose"
+                " another --out, or add --overwrite to replace them."
             )
         return False
 

@@ -13,6 +13,7 @@ import msgspec
 import pyarrow as pa
 from deflate import crc32
 
+from gwsieve.errors import RunError
 from gwsieve.results.store import temporary_path
 
 _PREFIX = struct.Struct("<II")  # The header's size and checksum.
@@ -33,8 +34,12 @@ class Header(msgspec.Struct, frozen=True):
     checksums: list[int]
 
 
-class DamagedPart(Exception):
-    """The file is absent, or is not what was written under its name."""
+class DamagedPart(RunError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} was damaged or removed during the run. Run the same command again to compute"
+            " it anew; the other blocks are kept."
+        )
 
 
 def write_part(path: Path, part: Part) -> None:
@@ -53,11 +58,16 @@ def write_part(path: Path, part: Part) -> None:
     temporary.replace(path)
 
 
-def read_part(path: Path, trait: int) -> tuple[Header, pa.Table]:
+def read_header(path: Path) -> Header:
+    with _open(path) as file:
+        return _read_header(path, file)
+
+
+def read_table(path: Path, trait: int) -> pa.Table:
     with _open(path) as file:
         header = _read_header(path, file)
         file.seek(sum(header.sizes[:trait]), 1)
-        return header, pa.ipc.open_stream(_read_stream(path, file, header, trait)).read_all()
+        return pa.ipc.open_stream(_read_stream(path, file, header, trait)).read_all()
 
 
 def is_sound(path: Path) -> bool:

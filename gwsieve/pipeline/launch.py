@@ -1,0 +1,143 @@
+"""Connecting to the Dask cluster that the settings name, or starting it."""
+
+import logging
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from dask.utils import parse_timedelta
+from distributed import Client, LocalCluster, Security
+
+from gwsieve.errors import InputError, RunError
+from gwsieve.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+LOOPBACK = "127.0.0.1"
+JOB_THREADS = 4
+JOB_GB, JOB_GB_PER_THREAD = 3, 1
+
+
+@contextmanager
+def connect(settings: Settings) -> Iterator[tuple[Client, Callable[[], None] | None]]:
+    """Yield a client and, for batch jobs, a function that submits those that are missing."""
+    if settings.cluster is None:
+        with _join(settings) as client:
+            yield client, None
+        return
+    local = settings.cluster == "local"
+    with (
+        _local_cluster(settings) if local else job_cluster(settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client, None if local else lambda: _submit_jobs(cluster, settings)
+
+
+def _join(settings: Settings) -> Client:
+    file = settings.scheduler_file and _await_file(Path(settings.scheduler_file).expanduser())
+    place = f"in {file}" if file else f"at {settings.scheduler}"
+    logger.info("Connecting to the Dask scheduler %s.", place)
+    try:
+        return Client(settings.scheduler, scheduler_file=file, set_as_default=False)
+    except OSError as error:
+        raise RunError(
+            f"Cannot reach the Dask scheduler {place}: {error}. Check that it is running, and"
+            " that this machine has its TLS settings, if any. Then run the same command again."
+        ) from error
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot use the Dask scheduler {place}: {error}. An address looks like"
+            " tcp://host:8786, or tls://host:8786 with certificates in Dask's configuration."
+        ) from error
+
+
+def _await_file(path: Path) -> str:
+    """A new scheduler may not have written its file yet. Dask itself would wait for ever."""
+    deadline = time.monotonic() + parse_timedelta(
+        dask.config.get("distributed.comm.timeouts.connect")
+    )
+    if not path.is_file():
+        logger.info("Waiting for %s to appear.", path)
+    while not path.is_file():
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"There is no scheduler file {path}. Check the path, or start a scheduler with:"
+                f" dask scheduler --scheduler-file {shlex.quote(str(path))}"
+            )
+        time.sleep(0.1)
+    return str(path)
+
+
+def _local_cluster(settings: Settings) -> LocalCluster:
+    n_workers = settings.workers or max(CPU_COUNT // (settings.threads or 1), 1)
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def job_cluster(settings: Settings) -> Any:
+    """A scheduler for batch jobs, set up by Dask's configuration where that says anything."""
+    try:
+        import dask_jobqueue
+    except ImportError:
+        raise InputError(
+            f"--cluster {settings.cluster} needs dask-jobqueue: pip install dask-jobqueue"
+        ) from None
+    if not settings.workers:
+        raise InputError(f"--cluster {settings.cluster} needs --workers, the number of jobs.")
+
+    def configured(key: str) -> Any:
+        return dask.config.get(f"jobqueue.{settings.cluster}.{key}", None)
+
+    try:
+        cores = settings.threads or configured("cores") or JOB_THREADS
+        security = Security()
+        # dask-jobqueue pastes its arguments into a shell script as they are, so paths are quoted.
+        certificates = [
+            f"--tls-{name.replace('_', '-')}={shlex.quote(path)}"
+            for name, path in security.get_tls_config_for_role("worker").items()
+            if path and name != "ciphers"
+        ]
+        return getattr(dask_jobqueue, f"{settings.cluster}".upper() + "Cluster")(
+            cores=cores,
+            processes=configured("processes") or 1,
+            memory=configured("memory") or f"{JOB_GB + JOB_GB_PER_THREAD * cores}GiB",
+            python=configured("python") or shlex.quote(sys.executable),
+            protocol="tls://" if security.require_encryption else None,
+            worker_extra_args=[*(configured("worker-extra-args") or []), *certificates],
+            scheduler_options={"dashboard_address": f"{LOOPBACK}:0"}
+            | (configured("scheduler-options") or {}),
+            silence_logs=logging.CRITICAL,
+        )
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot set up --cluster {settings.cluster}: {error}. Check the section"
+            f" jobqueue.{settings.cluster} of Dask's configuration."
+        ) from error
+
+
+def _submit_jobs(cluster: Any, settings: Settings) -> None:
+    """Bring the jobs up to --workers. Dask forgets a job soon after its worker is gone."""
+
+    async def submit() -> None:
+        cluster.scale(jobs=settings.workers)
+        await cluster
+
+    try:
+        cluster.sync(submit)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise RunError(
+            f"Cannot submit a {settings.cluster} job: {str(error).strip()}\nRun gwsieve where jobs"
+            f" can be submitted, and check the section jobqueue.{settings.cluster} of Dask's"
+            " configuration. Then run the same command again."
+        ) from error
