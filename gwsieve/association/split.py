@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _DOSAGE_STEPS = 10_000
 _ROUNDING_POINT = 0.4871  # Not a half, which means and decimal dosages hit exactly.
+_PERFECT_FIT = 1e-8
 _MAX_SHIFT = 0.3  # The mean of T under the null, from overfitting alone.
 _MIN_BINARY_SPREAD = 5_000  # m·κ, under which the noise in κ thickens the tail of T.
 
@@ -117,14 +118,15 @@ class SplitTest:
             STEPS,
         )
         gain = mse_null - mse_full
-        statistic = gain * np.sqrt(self._half / np.where(kappa > 0, 2 * kappa, np.nan))
+        defined = (mse_null > _PERFECT_FIT) & (kappa > 0)
+        statistic = gain * np.sqrt(self._half / np.where(defined, 2 * kappa, np.nan))
         score = statistic if self.normal_tail else self._chi_square_score(gain, kappa)
         return {
             "statistic": statistic,
             "mse_null": mse_null * self._variance,
             "mse_full": mse_full * self._variance,
             "kappa": kappa * self._variance**2,
-            "log_p": np.where(np.isnan(statistic), np.nan, log_ndtr(-score)),
+            "log_p": np.where(defined, log_ndtr(-score), np.nan),
         }
 
     def _chi_square_score(self, gain: Floats, kappa: Floats) -> Floats:

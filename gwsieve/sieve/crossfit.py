@@ -57,6 +57,7 @@ def crossfit_predictions(x: Floats, y: Floats, first_half: Bools, seed: int) -> 
             bound=sieve_bound(len(rows)),
             decay=_DECAY,
             rng=rng,
+            starts=2,
         )
         fitted = network.predict(x_scale.scores(x[~half]))
         predictions[~half] = y_scale.centre + y_scale.spread * fitted

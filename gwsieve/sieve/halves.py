@@ -34,7 +34,7 @@ def shuffled(n_samples: int, key: np.uint64) -> Ints:
 
 @_kernel
 def _merged(inputs: Singles, y: Floats, rows: Ints) -> tuple[Singles, Floats, Floats]:
-    """The distinct columns of `inputs[:, rows]`, with the mean `y` and share of the rows of each."""
+    """Merge `rows` with equal inputs. Return the groups' inputs, mean `y` and shares."""
     bits = inputs.view(np.uint32)
     slots = np.zeros(2 * len(rows), np.int64)  # A hash table of group numbers, from 1.
     examples = np.empty(len(rows), np.int64)
