@@ -1,0 +1,206 @@
+"""Class sums of feature rows over packed calls.
+
+The calls of 64 samples become one 64-bit mask per class. A rare class visits its set bits. A
+common one looks up each byte of its mask in a table of the 256 subset sums of 8 samples, which
+is built once for all variants. Sums are float32 within a stretch and float64 across stretches.
+
+In a mask, bit 2i is sample i and bit 2i + 1 is sample 32 + i, which is how two words interleave.
+"""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from gwsieve.arrays import Bools, Bytes, Floats, Ints
+from gwsieve.association.lanes import (
+    accumulate,
+    add,
+    count_ones,
+    load,
+    prefetch,
+    read_word,
+    store,
+    trailing_zeros,
+    zero_like,
+)
+
+Words = NDArray[np.uint64]
+
+TABLE_ROWS = 8 * 256
+_TILE = 16  # Masks per pass over the variants: their feature rows stay in the L2 cache.
+_STRETCH = 8 * _TILE
+_PROBES = 16
+_COMMON_BITS = 3  # Set bits per mask from which the table is the faster way.
+_EVEN, _ODD = np.uint64(0x5555_5555_5555_5555), np.uint64(0xAAAA_AAAA_AAAA_AAAA)
+_ONE, _BYTE = np.uint64(1), np.uint64(255)
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _class_masks(first: np.uint64, second: np.uint64, used: np.uint64, flip: np.uint64) -> tuple:
+    """Mask the heterozygous, minor homozygous and missing samples of two packed words."""
+    low = (first & _EVEN) | ((second << _ONE) & _ODD)
+    high = ((first >> _ONE) & _EVEN) | (second & _ODD)
+    return high & ~low & used, ~(high ^ flip) & ~(low ^ flip) & used, low & ~high & used
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _sample_of(bit: int) -> int:
+    return (bit >> 1) + 32 * (bit & 1)
+
+
+@numba.njit(nogil=True, cache=True)
+def survey_calls(calls: Bytes, used: Words, flipped: Bools, common: Bools) -> None:
+    """Judge from a few masks which allele is the minor one, and which classes are common.
+
+    Only speed depends on the judgement. `flipped` (variants,) and `common` (variants, 3) are
+    overwritten. `used` masks the analysed samples.
+    """
+    n_whole = calls.shape[1] // 16
+    probes = range(0, n_whole, max(n_whole // _PROBES, 1))
+    for variant in range(len(calls)):
+        het = effect = other = missing = 0
+        for word in probes:
+            at = variant * calls.shape[1] + 16 * word
+            masks = _class_masks(
+                read_word(calls, at), read_word(calls, at + 8), used[word], np.uint64(0)
+            )
+            het += count_ones(masks[0])
+            effect += count_ones(masks[1])
+            missing += count_ones(masks[2])
+            other += count_ones(used[word] & ~(masks[0] | masks[1] | masks[2]))
+        flipped[variant] = effect > other
+        common[variant, 0] = het > _COMMON_BITS * len(probes)
+        common[variant, 1] = min(effect, other) > _COMMON_BITS * len(probes)
+        common[variant, 2] = missing > _COMMON_BITS * len(probes)
+
+
+@numba.njit(nogil=True, cache=True)
+def sum_calls(
+    calls: Bytes,
+    used: Words,
+    flipped: Bools,
+    slots: Ints,
+    panels: np.ndarray,
+    table: np.ndarray,
+    partial: np.ndarray,
+    sums: Floats,
+) -> None:
+    """Add each class's feature rows to `sums`.
+
+    Parameters
+    ----------
+    calls : uint8 array, shape (n_variants, n_bytes)
+    slots : int array, shape (n_variants, 3)
+        Numbers the common classes from 0 up; -1 for a rare one.
+    panels : rows, shape (n_panels, 64 * len(used))
+    table, partial : zero rows, shapes (TABLE_ROWS,) and (n_panels, number of common classes)
+    sums : float array, shape (n_variants, 3, n_panels, row width)
+    """
+    n_variants, n_bytes = calls.shape
+    n_panels, n_common = partial.shape
+    width = sums.shape[3]
+    common_masks = np.empty((_TILE, n_common | 8), np.uint64)  # Padded against cache aliasing.
+    masks = np.empty((3, _TILE), np.uint64)
+    edge = np.zeros(16 * _TILE, np.uint8)
+    queue = np.empty((64 * _TILE + 1, 2), np.uint64)
+    for first in range(0, len(used), _TILE):
+        n_words = min(_TILE, len(used) - first)
+        start = 16 * first
+        for variant in range(n_variants):
+            at = variant * n_bytes + start
+            flip = ~np.uint64(0) if flipped[variant] else np.uint64(0)
+            if at + 16 * n_words <= calls.size:
+                for line in range(0, 16 * _TILE + 1, 64):
+                    prefetch(calls, at + 4 * n_bytes + line)
+                _fill_masks(calls, at, used, first, n_words, flip, masks)
+            else:
+                for byte in range(n_bytes - start):
+                    edge[byte] = calls[variant, start + byte]
+                _fill_masks(edge, 0, used, first, n_words, flip, masks)
+            for kind in range(3):
+                slot = slots[variant, kind]
+                if slot >= 0:
+                    for word in range(n_words):
+                        common_masks[word, np.uint64(slot)] = masks[kind, word]
+                else:
+                    target = (3 * variant + kind) * n_panels * width
+                    _add_rare(masks, kind, first, n_words, panels, queue, sums, target)
+        for panel in range(n_panels if n_common else 0):
+            for word in range(n_words):
+                _build_table(panels[panel], 64 * (first + word), table)
+                _add_common(common_masks[word], table, partial[panel])
+        if (first + _TILE) % _STRETCH == 0 or first + _TILE >= len(used):
+            _flush(slots, partial, sums)
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _fill_masks(
+    data: Bytes, at: int, used: Words, first: int, n_words: int, flip: np.uint64, masks: Words
+) -> None:
+    for word in range(n_words):
+        masks[0, word], masks[1, word], masks[2, word] = _class_masks(
+            read_word(data, at + 16 * word),
+            read_word(data, at + 16 * word + 8),
+            used[np.uint64(first + word)],
+            flip,
+        )
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _add_rare(
+    masks: Words,
+    kind: int,
+    first: int,
+    n_words: int,
+    panels: np.ndarray,
+    queue: Words,
+    sums: Floats,
+    target: int,
+) -> None:
+    """Visit the set bits through a queue of unfinished masks, which needs no guessed branch."""
+    n_queued = np.uint64(0)
+    for word in range(n_words):
+        queue[n_queued, 0], queue[n_queued, 1] = masks[kind, word], 64 * (first + word)
+        n_queued += np.uint64(masks[kind, word] != 0)
+    for panel in range(len(panels) if n_queued else 0):
+        total = zero_like(panels)
+        head, tail = np.uint64(0), n_queued
+        while head < tail:
+            mask, base = queue[head, 0], queue[head, 1]
+            sample = np.int64(base) + _sample_of(trailing_zeros(mask))
+            total = add(total, load(panels, panel * panels.shape[1] + sample))
+            mask &= mask - _ONE
+            queue[tail, 0], queue[tail, 1] = mask, base
+            tail += np.uint64(mask != 0)
+            head += _ONE
+        accumulate(sums, target + panel * sums.shape[3], total)
+
+
+@numba.njit(nogil=True, cache=True)
+def _build_table(rows: np.ndarray, first_sample: int, table: np.ndarray) -> None:
+    for bit in range(64):
+        row = load(rows, first_sample + _sample_of(bit))
+        empty, step = 256 * (bit >> 3), 1 << (bit & 7)
+        for subset in range(empty, empty + step):
+            store(table, subset + step, add(load(table, subset), row))
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_common(masks: Words, table: np.ndarray, partial: np.ndarray) -> None:
+    for slot in range(len(partial)):
+        mask = masks[slot]
+        total = load(table, mask & _BYTE)
+        for byte in range(1, 8):
+            subset = (mask >> np.uint64(8 * byte)) & _BYTE
+            total = add(total, load(table, np.uint64(256 * byte) + subset))
+        store(partial, slot, add(load(partial, slot), total))
+
+
+@numba.njit(nogil=True, cache=True)
+def _flush(slots: Ints, partial: np.ndarray, sums: Floats) -> None:
+    n_panels, n_common = partial.shape
+    for place, slot in enumerate(slots.flat):
+        for panel in range(n_panels if slot >= 0 else 0):
+            index = panel * n_common + slot
+            accumulate(sums, (place * n_panels + panel) * sums.shape[3], load(partial, index))
+            store(partial, index, zero_like(partial))

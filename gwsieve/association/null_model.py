@@ -1,0 +1,120 @@
+"""The crossfit test's model of a trait without the variant, fitted once."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwsieve.arrays import Bools, Floats
+from gwsieve.association.directions import (
+    Direction,
+    covariate_directions,
+    only_adjusts,
+    prediction_direction,
+)
+from gwsieve.association.regressions import Cox, Regression, project_off, regress
+from gwsieve.errors import InputError
+from gwsieve.sieve.crossfit import crossfit_predictions
+from gwsieve.variables import Design, Trait, Variable, design_matrix, standardise
+
+log = logging.getLogger(__name__)
+
+MAX_DIRECTIONS = 128
+_SPARE_SAMPLES = 5
+_NOISE = 1e-6  # Of the residual's SD: scaled up, a column below it would make everything a hit.
+_LEAST_VARIANCE = 0.1
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """What the covariates and the network leave of a trait.
+
+    Attributes
+    ----------
+    basis : float array, shape (n_columns, n_samples)
+        Orthogonal rows of mean square 1 that span the constant (first), the covariates and
+        the network's out-of-sample prediction.
+    directions : tuple of Direction
+        Centred by their mean weighted with the squared residual.
+    redundant : tuple of str
+        The covariate columns left out.
+    """
+
+    trait: Trait
+    basis: Floats
+    regression: Regression
+    directions: tuple[Direction, ...]
+    redundant: tuple[str, ...]
+
+    @property
+    def residual(self) -> Floats:
+        return self.regression.residual
+
+    def variance_profile(self) -> Floats:
+        """Each residual's variance over the average, as far as the covariates tell it."""
+        shapes = [self.regression.variance, *(direction.values for direction in self.directions)]
+        return variance_profile(self.residual, extend_basis(self.basis, np.array(shapes)))
+
+
+def fit_null_model(
+    trait: Trait, covariates: Sequence[Variable], first_half: Bools, seed: int
+) -> NullModel:
+    """Fit the network on each half of the samples, and regress the trait on its predictions."""
+    n_samples = len(trait.values)
+    design = design_matrix(covariates, n_samples)
+    basis = covariate_basis(trait, design)
+    useful = {i: c for i, c in enumerate(covariates) if i in design.owners and not only_adjusts(c)}
+    directions = list(covariate_directions(list(useful.values())))
+    if len(directions) > MAX_DIRECTIONS:
+        log.info(
+            "Covariates after %r only adjust: interactions are tested in %d directions at most.",
+            directions[MAX_DIRECTIONS - 1].covariate,
+            MAX_DIRECTIONS,
+        )
+        del directions[MAX_DIRECTIONS:]
+    if useful:
+        target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
+        inputs = design.matrix[:, np.isin(design.owners, list(useful))]
+        prediction = crossfit_predictions(inputs, target, first_half, seed)
+        basis = extend_basis(basis, prediction[None])
+        directions.append(prediction_direction(prediction))
+    regression = regress(trait, basis)
+    squares = regression.residual**2
+    if np.sqrt(squares.mean()) <= _NOISE * (trait.values.std() if trait.event is None else 1):
+        raise InputError(
+            f"The covariates explain {trait.name!r} completely, which leaves nothing to test. "
+            "Leave out the covariate that repeats it."
+        )
+    shares = squares / squares.sum()
+    centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
+    telling = tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
+    return NullModel(trait, basis, regression, telling, design.redundant)
+
+
+def covariate_basis(trait: Trait, design: Design) -> Floats:
+    """Orthogonalise the constant and the design, once sure that the trait can be tested."""
+    n_samples, n_columns = design.matrix.shape
+    if n_samples < n_columns + 1 + _SPARE_SAMPLES:
+        raise InputError(
+            f"{trait.name!r} has {n_samples} samples, too few for {n_columns} covariate columns. "
+            f"It needs at least {n_columns + 1 + _SPARE_SAMPLES}."
+        )
+    return extend_basis(np.ones((1, n_samples)), design.matrix.T)
+
+
+def extend_basis(basis: Floats, columns: Floats) -> Floats:
+    """Add orthogonal rows of mean square 1, so that the basis spans the rows of `columns` too."""
+    added = standardise(columns.T).T
+    for _ in range(2):  # The second pass removes the first one's rounding.
+        added = project_off(basis, added)
+        variances, axes = np.linalg.eigh(added @ added.T / basis.shape[1])
+        kept = variances > 1e-10
+        added = (axes[:, kept] / np.sqrt(variances[kept])).T @ added
+    return np.vstack([basis, added])
+
+
+def variance_profile(residual: Floats, basis: Floats) -> Floats:
+    """Smooth the squared residuals on an orthogonal basis; their average is about 1."""
+    squares = residual**2 / np.mean(residual**2)
+    return np.maximum(squares - project_off(basis, squares), _LEAST_VARIANCE)

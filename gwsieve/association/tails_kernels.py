@@ -1,0 +1,117 @@
+"""Tail probabilities in natural logs: normal, saddlepoint, and the Cauchy combination."""
+
+import math
+
+import numba
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints
+
+_LARGEST_P = 0.99  # A p-value near 1 would otherwise cancel a small one.
+_TINY_LOG_P = -30.0
+
+
+@numba.njit(nogil=True, cache=True)
+def _log_normal_tail(z: float) -> float:
+    if z < 30:
+        return math.log(0.5 * math.erfc(z / math.sqrt(2)))
+    return -0.5 * z * z - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(3 / z**4 - 1 / z**2)
+
+
+@numba.njit(nogil=True, cache=True)
+def _cgf_of_sum(t: float, values: Floats, counts: Floats, table: Floats) -> tuple:
+    """Σ count·K(t·value) and two derivatives, by cubic interpolation in the table."""
+    cgf = slope = curvature = 0.0
+    for index in range(len(values)):
+        value, count = values[index], counts[index]
+        at = t * value if count > 0 else 0.0
+        cell, stride = 0, len(table) // 2
+        while stride:  # The table has 2^k + 1 rows.
+            cell += stride * (table[cell + stride, 0] <= at)
+            stride >>= 1
+        left, right = table[cell], table[cell + 1]
+        step = right[0] - left[0]
+        b = (at - left[0]) / step
+        a = 1 - b
+        wa, wb, da, db = a * a * (1 + 2 * b), b * b * (1 + 2 * a), a * a * b, -b * b * a
+        cgf += count * (wa * left[1] + wb * right[1] + step * (da * left[2] + db * right[2]))
+        first = wa * left[2] + wb * right[2] + step * (da * left[3] + db * right[3])
+        slope += count * value * first
+        curvature += count * value * value * (a * left[3] + b * right[3])
+    return cgf, slope, curvature
+
+
+@numba.njit(nogil=True, cache=True)
+def _log_saddlepoint_tail(
+    total: float, variance: float, values: Floats, counts: Floats, table: Floats
+) -> float:
+    """The log chance that the sum lies beyond `total`, on that side of 0."""
+    largest = 0.0
+    for index in range(len(values)):
+        if counts[index] > 0:
+            largest = max(largest, abs(values[index]))
+    sign, target = math.copysign(1.0, total), abs(total)
+    reach = table[-1, 0] / largest
+    low, high = 0.0, reach * (1 + 1e-10)  # The reach itself is tried before any halving.
+    t = min(target / variance, reach)
+    for _ in range(60):
+        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, table)
+        chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
+        if abs(gap) <= 1e-5 * spread and chernoff < 0:
+            w = math.sqrt(-2 * chernoff)
+            return min(_log_normal_tail(w + math.log(t * spread / w) / w), chernoff)
+        low, high = (t, high) if gap > 0 else (low, t)
+        if high - low <= 1e-9 * high:
+            break
+        t = min(t + gap / max(curvature, 1e-300), reach)
+        if not low < t < high:
+            t = 0.5 * (low + high)
+    return min(chernoff, 0.0)  # At the edge of what the residuals can sum to.
+
+
+@numba.njit(nogil=True, cache=True)
+def saddlepoint_tails(
+    z: Floats, values: Floats, counts: Floats, tables: Floats, which: Ints, log_p: Floats
+) -> None:
+    """Overwrite `log_p` with two-sided tails; see `Cumulants.log_p`."""
+    for test in range(len(z)):
+        variance = 0.0
+        for index in range(values.shape[1]):
+            variance += counts[test, index] * values[test, index] ** 2
+        total, table = z[test] * math.sqrt(variance), tables[which[test]]
+        near = _log_saddlepoint_tail(total, variance, values[test], counts[test], table)
+        far = _log_saddlepoint_tail(-total, variance, values[test], counts[test], table)
+        log_p[test] = min(max(near, far) + math.log1p(math.exp(-abs(near - far))), 0.0)
+
+
+@numba.njit(nogil=True, cache=True)
+def normal_tails(z: Floats, log_p: Floats) -> None:
+    """Overwrite the flat `log_p` with two-sided tails."""
+    for test in range(len(z)):
+        log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))
+
+
+@numba.njit(nogil=True, cache=True)
+def cauchy_combinations(log_p: Floats, weights: Floats, combined: Floats) -> None:
+    """Overwrite `combined` (tests,) from `log_p` (parts, tests), skipping NaN parts."""
+    for test in range(len(combined)):
+        least, present = 0.0, 0.0
+        for part in range(len(weights)):
+            if not np.isnan(log_p[part, test]):
+                least = min(least, log_p[part, test])
+                present += weights[part]
+        tiny, total = least < _TINY_LOG_P, 0.0
+        for part in range(len(weights)):
+            value = log_p[part, test]
+            if np.isnan(value):
+                continue
+            if tiny:
+                total += weights[part] * math.exp(least - value)
+            else:
+                total += weights[part] / math.tan(math.pi * min(math.exp(value), _LARGEST_P))
+        if present == 0:
+            combined[test] = np.nan
+        elif tiny:
+            combined[test] = least - math.log(total / present)
+        else:
+            combined[test] = math.log(math.atan2(present, total) / math.pi)
