@@ -1,0 +1,41 @@
+"""Lists of samples (--keep, --remove) and of variants (--extract, --exclude)."""
+
+import os
+import re
+
+import pyarrow as pa
+
+from gwsieve.cohort.delimited import SEPARATORS, split_line
+from gwsieve.cohort.ids import Ids
+from gwsieve.cohort.names import ID_NAMES, Names
+from gwsieve.cohort.text import read_text
+
+
+def read_variant_ids(path: str | os.PathLike) -> list[str]:
+    """Read IDs separated by blanks or lines, as PLINK does.
+
+    Commas and semicolons may separate IDs or be part of one (rs1;rs2), so both readings count.
+    """
+    text = read_text(path).replace('"', " ")
+    return list(dict.fromkeys(text.split() + re.sub("[,;]", " ", text).split()))
+
+
+def read_sample_ids(path: str | os.PathLike) -> Ids:
+    """Read a line per sample: IID, or FID and IID, or the columns that a header names so."""
+    source = os.fspath(path)
+    lines = [line for line in read_text(path).split("\n") if line.strip(' \t,;"')]
+    last = lines[-1].strip(" \t,;") if lines else ""
+    separator = next((mark for mark in SEPARATORS if mark in last), " ")
+    rows = [split_line(line.strip(" \t,;"), separator) or [""] for line in lines]
+    header = Names(rows[0] if rows else [], source)
+    if places := header.places(*ID_NAMES):
+        iid, fid, rows = places[0], next(iter(header.places("FID")), None), rows[1:]
+    else:
+        iid, fid = (1, 0) if any(len(row) > 1 for row in rows[-1:]) else (0, None)
+    # A line with a single cell is an IID, whatever the other lines hold.
+    pairs = {
+        (row[fid or 0] if fid is not None else "", row[min(iid, len(row) - 1)]): None
+        for row in rows
+    }
+    fids, iids = (pa.array([pair[part] for pair in pairs], pa.string()) for part in (0, 1))
+    return Ids(source, iids, None if fid is None else fids)

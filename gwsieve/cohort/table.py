@@ -1,0 +1,177 @@
+"""Opening a table: text, a workbook, Parquet or a DataFrame."""
+
+import io
+import os
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from gwsieve.cohort.column import Column
+from gwsieve.cohort.delimited import DelimitedTable
+from gwsieve.cohort.header import HEAD_ROWS, Wanted, find_header
+from gwsieve.cohort.names import Names
+from gwsieve.cohort.text import MAX_TEXT_BYTES, decode, read_bytes
+from gwsieve.errors import InputError
+
+_ZIP_MAGIC, _XLS_MAGIC, _PARQUET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+
+
+class Table(Protocol):
+    """A table whose header is known and whose cells are read on demand."""
+
+    header: Names
+    decimal_comma: bool
+
+    def cells(self, places: Sequence[int]) -> list[pa.Array]:
+        """These columns, as text or in the type that the table stores."""
+
+    def locate(self, row: int) -> str:
+        """Where a person finds this row, as in ``line 12``."""
+
+
+def open_table(table: Any, wanted: Wanted) -> Table:
+    """Open a path or a DataFrame. A file's kind is told by its content."""
+    if not isinstance(table, str | os.PathLike):
+        return FrameTable(table, "the DataFrame")
+    source = os.fspath(table)
+    if _is_parquet(Path(source)):
+        return ParquetTable(source)
+    raw = read_bytes(source)
+    if raw.startswith((_ZIP_MAGIC, _XLS_MAGIC)):
+        return SheetTable(raw, source, wanted)
+    text = decode(raw, source)
+    del raw
+    return DelimitedTable(text, source, wanted)
+
+
+def read_columns(table: Table, places: Iterable[int]) -> dict[int, Column]:
+    """Read these columns in one pass."""
+    chosen = list(dict.fromkeys(places))
+    source = table.header.source
+    columns = {
+        place: Column(table.header[place], cells, source, table.locate, table.decimal_comma)
+        for place, cells in zip(chosen, table.cells(chosen), strict=True)
+    }
+    if any(len(column.cells) == 0 for column in columns.values()):
+        raise InputError(f"{source} has a header but no rows. Check that it was saved whole.")
+    return columns
+
+
+class FrameTable:
+    """A pandas DataFrame. Its index counts as a column, unless it only numbers the rows."""
+
+    decimal_comma = False
+
+    def __init__(self, frame: Any, source: str) -> None:
+        import pandas as pd
+
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"A table is a path or a pandas DataFrame, not {type(frame)}.")
+        self._columns = [column for _, column in frame.items()]
+        for level, name in enumerate(frame.index.names):
+            index = frame.index.get_level_values(level)
+            if name not in frame.columns and (name is not None or index.dtype.kind != "i"):
+                self._columns.append(index.to_series(name=name))
+        names = ["" if column.name is None else str(column.name) for column in self._columns]
+        self.header = Names([name.strip() for name in names], source)
+
+    def cells(self, places: Sequence[int]) -> list[pa.Array]:
+        return [self._convert(self._columns[place]) for place in places]
+
+    def locate(self, row: int) -> str:
+        return f"row {row + 1}"
+
+    @staticmethod
+    def _convert(column: Any) -> pa.Array:
+        is_mixed = column.dtype.kind == "c" or column.dtype == object
+        return pa.array(column.astype("str") if is_mixed else column)
+
+
+class ParquetTable:
+    decimal_comma = False
+
+    def __init__(self, source: str) -> None:
+        import pyarrow.parquet
+
+        try:
+            self._file = pyarrow.parquet.ParquetFile(source)
+        except (pa.ArrowException, OSError) as error:
+            raise _damaged(source, "Parquet file", error) from error
+        self._names = self._file.schema_arrow.names
+        shown = ["" if name.startswith("__index_level_") else name for name in self._names]
+        self.header = Names([name.strip() for name in shown], source)
+
+    def cells(self, places: Sequence[int]) -> list[pa.Array]:
+        names = [self._names[place] for place in places]
+        try:
+            table = self._file.read(names)
+            return [table[name] for name in names]
+        except (pa.ArrowException, OSError, KeyError) as error:
+            raise _damaged(self.header.source, "Parquet file", error) from error
+
+    def locate(self, row: int) -> str:
+        return f"row {row + 1}"
+
+
+class SheetTable:
+    """The first sheet of a workbook that has the wanted columns."""
+
+    decimal_comma = False
+
+    def __init__(self, raw: bytes, source: str, wanted: Wanted) -> None:
+        sheets = _read_sheets(raw, source)
+        heads = {
+            name: [[_cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+            for name, rows in sheets.items()
+        }
+        header = find_header(heads, wanted, source)
+        self.header = Names(header.names, f"{source} (sheet {header.layout})")
+        numbered = list(enumerate(sheets[header.layout], 1))[header.start :]
+        self._rows = [(n, row) for n, row in numbered if any(map(_cell_text, row))]
+
+    def cells(self, places: Sequence[int]) -> list[pa.Array]:
+        return [
+            pa.array([_cell_text(row[place]) for _, row in self._rows], pa.string())
+            for place in places
+        ]
+
+    def locate(self, row: int) -> str:
+        return f"row {self._rows[row][0]}"
+
+
+def _read_sheets(raw: bytes, source: str) -> dict[str, list[list[Any]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        parts = zipfile.ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(_ZIP_MAGIC) else []
+        if sum(part.file_size for part in parts) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{source} unpacks to more than {MAX_TEXT_BYTES / 1e9:g} GB, the limit for a "
+                "table. Keep only the columns that you need, or save it as Parquet."
+            )
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        return {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise _damaged(source, "workbook", error) from error
+
+
+def _cell_text(cell: Any) -> str:
+    """A workbook stores the ID 7 as 7.0."""
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _is_parquet(path: Path) -> bool:
+    if not (os.access(path, os.R_OK) and path.is_file()):  # A pipe can be read only once.
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC
+
+
+def _damaged(source: str, kind: str, error: Exception) -> InputError:
+    return InputError(f"Cannot read {source} as a {kind}: {error}. Save or copy it again.")
