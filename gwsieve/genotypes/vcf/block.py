@@ -1,0 +1,142 @@
+"""A share of a file's records, decoded into batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gwsieve.errors import InputError
+from gwsieve.genotypes.blocks import rows_per_batch
+from gwsieve.genotypes.packing import packed_width
+from gwsieve.genotypes.protocol import Batch, Select
+from gwsieve.genotypes.regions import AUTOSOMAL, chromosome_kinds
+from gwsieve.genotypes.vcf import sites as site_kernels
+from gwsieve.genotypes.vcf.header import read_header
+from gwsieve.genotypes.vcf.records import WINDOW_BYTES, Records, Window
+from gwsieve.genotypes.vcf.sites import (
+    BAD_ALLELE,
+    BAD_COLUMNS,
+    BAD_COUNT,
+    BAD_DS,
+    BAD_GP,
+    BAD_GT,
+    FIRST_FAULT,
+    GT,
+    POLYPLOID,
+)
+from gwsieve.genotypes.vcf.streams import Gzip
+
+_CALL_BYTES = 2**19  # Calls take a byte each until they are packed, so a few rows go at a time.
+_CAUSES = {
+    BAD_GT: "has a GT that is not a genotype such as 0/1, 1|1, 0 or ./.",
+    BAD_ALLELE: "has a GT that names an allele that REF and ALT do not list",
+    POLYPLOID: "has a ploidy above 2, which cannot be tested",
+    BAD_DS: "has a DS that is not a number from 0 to 2 (0 to 1 where GT is haploid)",
+    BAD_GP: "has GP values that are not probabilities that sum to 1; they may be phred-scaled",
+    BAD_COUNT: "has a number of DS or GP values that does not fit the alleles at ploidy 1 or 2",
+}
+
+
+@dataclass(frozen=True)
+class VcfBlock:
+    """Part number `part` of the `n_parts` into which the records from `start` to `stop` are cut.
+
+    A block finds its own ends when it is read, by the same search as its neighbours.
+    """
+
+    records: Records
+    start: int
+    stop: int
+    part: int
+    n_parts: int
+    size: int
+
+    def read(self, select: Select) -> Iterator[Batch]:
+        batch = None
+        for window in self.records.windows(
+            *map(self._cut, (self.part, self.part + 1)), WINDOW_BYTES
+        ):
+            variants, sites = self.records.variants(window), window.sites
+            if not (wanted := select(variants)).all():
+                variants, sites = variants.filter(wanted), sites[wanted]
+            has_dosages = bool((sites["field"] != GT).any())
+            while len(sites):
+                if batch is None or batch.has_dosages != has_dosages:
+                    yield from batch.flush() if batch else ()
+                    batch = _Batcher(self.records, has_dosages)
+                count = batch.add(Window(window.data, sites), variants)
+                variants, sites = variants.slice(count), sites[count:]
+                if batch.is_full:
+                    yield from batch.flush()
+        yield from batch.flush() if batch else ()
+
+    def _cut(self, part: int) -> int:
+        stream = self.records.stream
+        if part in (0, self.n_parts) or isinstance(stream, Gzip):
+            return self.stop if part else self.start
+        low, high = stream.offset_of(self.start), stream.offset_of(self.stop)
+        near = stream.position_at(low + (high - low) * part / self.n_parts)
+        return self.records.next_record(min(max(near, self.start), self.stop), self.stop)
+
+
+class _Batcher:
+    """Decodes the sites of several windows into one batch."""
+
+    def __init__(self, records: Records, has_dosages: bool) -> None:
+        self.records, self.has_dosages = records, has_dosages
+        n_samples = records.layout.n_samples
+        width = packed_width(n_samples)
+        if has_dosages:
+            self._genotypes = np.empty((rows_per_batch(4 * n_samples), n_samples), np.float32)
+        else:
+            self._genotypes = np.empty((rows_per_batch(max(width, 2**10)), width), np.uint8)
+        self._calls = np.zeros((max(1, _CALL_BYTES // (4 * width)), 4 * width), np.uint8)
+        self._tables: list[pa.Table] = []
+        self._n_rows = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._n_rows == len(self._genotypes)
+
+    def add(self, window: Window, variants: pa.Table) -> int:
+        """Decode as many sites as there is room for, and return their number."""
+        kernels, layout = self.records.kernels, self.records.layout
+        rows = self._genotypes[self._n_rows :][: len(variants)]
+        if self.has_dosages:
+            sex_linked = chromosome_kinds(variants, None) != AUTOSOMAL
+        for first in range(0, len(rows), len(self._calls)):
+            step = slice(first, min(first + len(self._calls), len(rows)))
+            sites, calls = window.sites[step], self._calls[: step.stop - first]
+            if self.has_dosages:
+                kernels.read_dosages(window.data, sites, layout, calls, rows[step])
+                site_kernels.finish_dosages(sites, sex_linked[step], calls, rows[step])
+            else:
+                kernels.read_calls(window.data, sites, layout, calls)
+                site_kernels.pack_calls(calls.ravel().view(np.uint32), rows[step].ravel())
+            if calls.max() >= FIRST_FAULT:
+                row, sample = divmod(int(np.argmax(calls >= FIRST_FAULT)), calls.shape[1])
+                raise self._refusal(variants.slice(first + row), sample, calls[row, sample])
+        self._tables.append(variants.slice(0, len(rows)))
+        self._n_rows += len(rows)
+        return len(rows)
+
+    def flush(self) -> Iterator[Batch]:
+        if self._n_rows:
+            variants = pa.concat_tables(self._tables).combine_chunks()
+            yield Batch(variants, self._genotypes[: self._n_rows])
+            self._tables, self._n_rows = [], 0
+
+    def _refusal(self, variants: pa.Table, sample: int, fault: int) -> InputError:
+        chromosome, position, name = (variants[column][0].as_py() for column in range(3))
+        place = f"{self.records.stream.path}, at {chromosome}:{position} ({name:.80})"
+        if fault == BAD_COLUMNS:
+            return InputError(
+                f"{place}: the line does not have a column for each of the header's "
+                f"{self.records.layout.n_samples:,} samples. Correct it, or export the file again."
+            )
+        other_field = " use --dosage GT," if fault in (BAD_DS, BAD_GP, BAD_COUNT) else ""
+        return InputError(
+            f"{place}: sample {read_header(self.records.stream).samples[sample]!r} "
+            f"{_CAUSES[fault]}. Correct it,{other_field} or leave the variant out with --exclude."
+        )

@@ -1,0 +1,141 @@
+"""What the text and BCF kernels share: where a record's parts lie, and what its values mean.
+
+Both kinds of kernel turn a sample into a *call*: one byte that holds PLINK's 2-bit code, plus
+HAPLOID, or else a fault.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from gwsieve.arrays import Bools, Bytes, Singles
+from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
+
+MAX_ALLELES = 10_000
+
+AUTO, GT, DS, GP = range(4)
+FIELDS = {"auto": AUTO, "GT": GT, "DS": DS, "GP": GP}
+ABSENT = -1
+
+HAPLOID = 4
+FIRST_FAULT = 8
+(
+    BAD_COLUMNS,
+    BAD_GT,
+    BAD_ALLELE,
+    POLYPLOID,
+    BAD_DS,
+    BAD_GP,
+    BAD_COUNT,
+    BAD_RECORD,
+    BAD_POSITION,
+    TOO_MANY_ALLELES,
+    TOO_LONG,
+) = range(FIRST_FAULT, FIRST_FAULT + 11)
+
+_DS_ROUNDING, _GP_ROUNDING = 0.01, 0.05
+
+# One ALT allele of a record. Each part runs from its `_start` to its `_stop` in the buffer.
+SITE = np.dtype(
+    [
+        (name, np.int32)
+        for name in (
+            *("chromosome_start", "chromosome_stop"),  # In BCF, the start is the contig's number.
+            *("id_start", "id_stop", "ref_start", "ref_stop", "alt_start", "alt_stop"),
+            *("samples_start", "samples_stop"),
+            *("position", "allele", "n_alleles"),
+            "field",  # The one to read: GT, DS or GP.
+            *("gt", "dosage"),  # Where GT and that field are: a place in FORMAT, or in the buffer.
+        )
+    ],
+    align=True,
+)
+Site = np.recarray
+
+
+class Layout(NamedTuple):
+    """What the kernels need from the header and the settings. The keys are BCF's numbers."""
+
+    n_samples: int
+    wanted: int
+    last_contig: int
+    gt_key: int
+    ds_key: int
+    gp_key: int
+
+
+@numba.njit(nogil=True, cache=True)
+def choose_field(site: Site, wanted: int, gt: int, ds: int, gp: int) -> None:
+    """Note which field to read, given where each of the three is."""
+    site.gt, site.field, site.dosage = gt, GT, ABSENT
+    if site.n_alleles == 1:
+        return
+    if ds != ABSENT and wanted in (AUTO, DS):
+        site.field, site.dosage = DS, ds
+    elif gp != ABSENT and (wanted == GP or (wanted == AUTO and gt == ABSENT)):
+        site.field, site.dosage = GP, gp
+
+
+@numba.njit(nogil=True, cache=True)
+def make_call(first: int, second: int, allele: int, n_alleles: int) -> int:
+    """The call of two allele numbers, which are negative where missing."""
+    copies = (first == allele) + (second == allele)
+    call = HOM_OTHER if copies == 0 else HET if copies == 1 else HOM_EFFECT
+    call = MISSING if (first < 0) | (second < 0) else call
+    return BAD_ALLELE if (first >= n_alleles) | (second >= n_alleles) else call
+
+
+@numba.njit(nogil=True, cache=True)
+def make_dosage(values: Singles, count: int, site: Site, call: int) -> tuple[float, int]:
+    """The dosage in a sample's `count` values of DS or GP, and its call or their fault."""
+    if count == 0 or (count == 1 and np.isnan(values[0])) or call >= FIRST_FAULT:
+        return np.nan, call
+    if site.field == DS:
+        return (values[site.allele - 1], call) if count == site.n_alleles - 1 else (0, BAD_COUNT)
+    haploid = count == site.n_alleles
+    if not haploid and count != site.n_alleles * (site.n_alleles + 1) // 2:
+        return 0, BAD_COUNT
+    total = copies = 0.0
+    first = second = 0
+    for k in range(count):
+        if values[k] < 0:
+            return 0, BAD_GP
+        total += values[k]
+        copies += values[k] * ((first == site.allele) + (second == site.allele))
+        if first == second:
+            first, second = second + 1 if haploid else 0, second + 1
+        else:
+            first += 1
+    if total == 0:  # As IMPUTE writes a missing genotype.
+        return np.nan, MISSING
+    return (0, BAD_GP) if abs(total - 1) > _GP_ROUNDING else (copies / total, call)
+
+
+@numba.njit(nogil=True, cache=True)
+def finish_dosages(sites: Site, sex_linked: Bools, calls: Bytes, dosages: Singles) -> None:
+    """Double haploid DS, take the call where there is no dosage, and mark values out of range."""
+    for row in range(len(sites)):
+        row_calls, row_dosages = calls[row], dosages[row]
+        scale = np.float32(2 if sites[row].field == DS else 1)
+        # Many programs write a lone "." for any missing call, whatever its ploidy.
+        unknown_ploidy = 0 if sex_linked[row] else MISSING | HAPLOID
+        for i in range(len(row_dosages)):
+            call, dosage = row_calls[i], row_dosages[i]
+            dosage = dosage * scale if (call >= HAPLOID) & (call != unknown_ploidy) else dosage
+            wrong = abs(dosage - np.float32(1)) > np.float32(1 + _DS_ROUNDING)
+            row_calls[i] = BAD_DS if wrong & (call < FIRST_FAULT) else call
+            code = call & 3
+            called = np.float32((code == HET) + 2 * (code == HOM_EFFECT))
+            called = np.float32(np.nan) if code == MISSING else called
+            clipped = min(max(dosage, np.float32(0)), np.float32(2))
+            row_dosages[i] = called if np.isnan(dosage) else clipped
+
+
+@numba.njit(nogil=True, cache=True)
+def pack_calls(quads: np.ndarray, packed: Bytes) -> None:
+    """Pack calls that are given as a flat uint32 view, four to an element."""
+    for i in range(len(packed)):
+        codes = quads[i] & 0x03030303
+        codes |= codes >> 6
+        packed[i] = codes | codes >> 12
