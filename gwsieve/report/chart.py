@@ -1,0 +1,97 @@
+"""A plot as plain data, which `svg` puts in the page and `axes` draws with matplotlib.
+
+The page does not use matplotlib: importing it and drawing would take longer than a small scan,
+and the lettering of an image is too small to read on a phone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from gwsieve.arrays import Floats
+from gwsieve.results.rounding import round_steps
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, SKY, VERMILION, ORANGE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73"
+INK, GREY, PALE = "#1d2733", "#8a94a0", "#e3e7ec"
+
+_LETTER_WIDTH, _LINE_HEIGHT = 7, 13  # Pixels.
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Dots, a line or a filled outline, `size` pixels wide. NaN breaks a line."""
+
+    shape: Literal["dots", "line", "dashes", "area"]
+    x: Floats | Sequence[float]
+    y: Floats | Sequence[float]
+    colour: str
+    size: float = 1.0
+    legend: str | None = None
+
+
+@dataclass(frozen=True)
+class Label:
+    """Text centred above a point."""
+
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: dict[float, str]
+
+    @classmethod
+    def covering(cls, title: str, values: Floats | Sequence[float], margin: float = 0.06) -> "Axis":
+        """An axis with round ticks that holds the values, with a share of their range to spare."""
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        spare = margin * (high - low) if high > low else abs(high) / 10 or 1.0
+        return cls.between(title, low - spare, high + spare)
+
+    @classmethod
+    def between(cls, title: str, low: float, high: float) -> "Axis":
+        ticks = round_steps(low, high, 7).tolist()
+        return cls(title, low, high, {x: f"{x + 0:,.10g}".replace("-", "−") for x in ticks})
+
+    def share(self, values: Floats | Sequence[float] | float) -> Floats:
+        """How far along the axis the values lie, from 0 to 1."""
+        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Later marks cover earlier ones. Where labels collide, the earlier one is kept."""
+
+    description: str
+    x: Axis
+    y: Axis
+    marks: list[Marks]
+    labels: list[Label] = field(default_factory=list)
+
+    def legible_labels(self, width: float, height: float) -> list[Label]:
+        """The labels that do not collide in a plot of so many pixels."""
+        kept: list[Label] = []
+        boxes: list[tuple[float, float, float]] = []
+        for label in self.labels:
+            x, y = float(self.x.share(label.x)) * width, float(self.y.share(label.y)) * height
+            reach = (max(map(len, label.text.split("\n"))) + 0.5) * _LETTER_WIDTH / 2
+            if all(abs(x - a) >= reach + r or abs(y - b) >= _LINE_HEIGHT for a, b, r in boxes):
+                kept.append(label)
+                boxes.append((x, y, reach))
+        return kept
+
+    def legible_ticks(self, width: float) -> dict[float, str]:
+        ticks = [Label(x, 0, text) for x, text in self.x.ticks.items()]
+        kept = Chart("", self.x, self.y, [], ticks).legible_labels(width, 0)
+        return {label.x: label.text for label in kept}
+
+
+def shorten(text: str, most: int = 24) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,171 @@
+"""The plots of a whole scan: Manhattan, region and QQ."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from gwsieve.arrays import Floats
+from gwsieve.report.chart import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    SKY,
+    VERMILION,
+    Axis,
+    Chart,
+    Label,
+    Marks,
+    shorten,
+)
+from gwsieve.report.genome import Genome, lay_out, thinned_points
+from gwsieve.report.wording import format_p
+from gwsieve.results.finished import FinishedRun
+from gwsieve.results.record import TraitRecord
+from gwsieve.results.summaries import Gene
+from gwsieve.results.top_hits import rank_column
+
+_LABELLED_LOCI = 12
+_QQ_EXACT_RANKS = 20_000  # Later points overlap into a line, so a sample of them draws it.
+_GENE_LANES = 3
+# Darker with more LD, so the order survives grey print and any colour vision.
+_LD_COLOURS = ("#b9d3e6", "#6fb0d9", ORANGE, VERMILION, "#7a1f0b")
+
+
+def manhattan_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
+    genome = lay_out(run.reader, trait.name)
+    x, y = thinned_points(run.reader, trait.name, genome)
+    significant = y > -math.log10(trait.threshold)
+    odd = genome.chromosome_at(x) % 2 == 1
+    size = 4 if trait.n_tested > 2_000 else 6
+    marks = [
+        Marks("dots", x[rows], y[rows], colour, size)
+        for rows, colour in [(~significant & ~odd, BLUE), (~significant & odd, SKY)]
+    ]
+    marks.append(Marks("dots", x[significant], y[significant], VERMILION, size + 1))
+    leads = run.leads_of(trait)[: min(trait.n_loci, _LABELLED_LOCI)]
+    labels = [
+        Label(place, lead["neg_log10_p"], shorten(lead.get("nearest_gene") or lead["variant_id"]))
+        for place, lead in zip(genome.place(leads).tolist(), leads.to_pylist(), strict=True)
+    ]
+    return _genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
+
+
+def region_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
+    """Every variant of a region, coloured by its LD with the best, above the region's genes."""
+    summaries = run.summaries[trait.name]
+    table = pa.concat_tables(run.reader.tables(trait.name, ["position", "neg_log10_p"]))
+    x, y = table["position"].to_numpy().astype(float), table["neg_log10_p"].to_numpy()
+    r2 = np.nan_to_num(np.array(summaries.ld, float))
+    edges = np.linspace(0, 1, len(_LD_COLOURS) + 1).round(2)
+    bins = np.digitize(r2, edges[1:-1])
+    marks = []
+    for index, (low, high) in enumerate(pairwise(edges)):
+        rows = (bins == index) & ~np.isnan(y)
+        legend = f"r² {low:g}–{high:g}"
+        marks.append(Marks("dots", x[rows], y[rows], _LD_COLOURS[index], 7, legend))
+    best = int(np.nanargmax(y))
+    marks.append(Marks("dots", [x[best]], [y[best]], INK, 11))
+    labels = [
+        Label(x[best], y[best], shorten(name))
+        for name in run.hits_of(trait)["variant_id"][:1].to_pylist()
+    ]
+    genome = lay_out(run.reader, trait.name)
+    chart = _genome_chart(f"Locus plot of {trait.name}", trait, genome, marks, labels)
+    return _with_gene_track(chart, summaries.genes)
+
+
+def qq_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
+    from scipy.special import betaincinv
+
+    series = [("neg_log10_p", BLUE, "Overall test")]
+    if "neg_log10_p_additive" in run.reader.schema.names:
+        series.insert(0, ("neg_log10_p_additive", ORANGE, "Additive part"))
+    n = trait.n_tested
+    ranks = _spread_ranks(n, 80)
+    expected = -np.log10(ranks / (n + 1))
+    low, high = (-np.log10(betaincinv(ranks, n + 1 - ranks, q)) for q in (0.975, 0.025))
+    band = np.append(expected, expected[::-1]), np.append(low, high[::-1])
+    marks = [
+        Marks("area", *band, PALE, legend="95% band"),
+        Marks("line", [0, expected[0]], [0, expected[0]], GREY),
+    ]
+    for column, colour, legend in series:
+        ranking = rank_column(run.reader, trait.name, column)
+        ranks = np.union1d(
+            np.arange(1, min(ranking.n, _QQ_EXACT_RANKS) + 1), _spread_ranks(ranking.n, 1_000)
+        )
+        x = -np.log10(ranks / (ranking.n + 1))
+        marks.append(Marks("dots", x, ranking.scores_at(ranks), colour, 5, legend))
+    return Chart(
+        f"QQ plot of {trait.name}",
+        Axis.between("Expected −log₁₀ p", 0, expected[0] * 1.04),
+        Axis.between("Observed −log₁₀ p", 0, (top := _highest(marks)) * 1.06),
+        marks,
+        [Label(expected[0] * 0.15, top * 0.9, f"λ = {trait.lambda_gc:.2f}")],
+    )
+
+
+def _genome_chart(
+    description: str, trait: TraitRecord, genome: Genome, marks: list[Marks], labels: list[Label]
+) -> Chart:
+    x = _genome_axis(genome)
+    level = -math.log10(trait.threshold)
+    legend = f"p = {format_p(level)}"
+    marks = [*marks, Marks("dashes", [x.low, x.high], [level, level], GREY, legend=legend)]
+    y = Axis.between("−log₁₀ p", 0, max(_highest(marks), 1) * 1.12)
+    return Chart(description, x, y, marks, labels)
+
+
+def _genome_axis(genome: Genome) -> Axis:
+    low, high = genome.starts[0], genome.ends[-1]
+    spare = 0.02 * (high - low) or 500
+    low, high = low - spare, high + spare
+    if len(genome.names) > 1:
+        centres = ((genome.starts + genome.ends) / 2).tolist()
+        ticks = {x: shorten(name, 12) for x, name in zip(centres, genome.names, strict=True)}
+        return Axis("Chromosome", low, high, ticks)
+    title = f"Position on chromosome {shorten(genome.names[0])} (Mb)"
+    ticks = Axis.between(title, max(low, 0) / 1e6, high / 1e6).ticks
+    return Axis(title, low, high, {x * 1e6: text for x, text in ticks.items()})
+
+
+def _with_gene_track(chart: Chart, genes: list[Gene]) -> Chart:
+    """Put each gene under the plot, in the first lane with room for its name, or the emptiest."""
+    if not genes:
+        return chart
+    lane_height, letter = 0.11 * chart.y.high, (chart.x.high - chart.x.low) / 110
+    lane_ends = [-math.inf] * _GENE_LANES
+    x: list[float] = []
+    y: list[float] = []
+    labels = []
+    for gene in genes:
+        start, end = max(gene.start, chart.x.low), min(gene.end, chart.x.high)
+        centre, name = (start + end) / 2, shorten(gene.name)
+        reach = max(end - start, len(name) * letter) / 2 + letter
+        free = [lane for lane, taken in enumerate(lane_ends) if taken < centre - reach]
+        lane = free[0] if free else int(np.argmin(lane_ends))
+        lane_ends[lane] = centre + reach
+        level = -(lane + 1.1) * lane_height
+        x += [start, end, math.nan]
+        y += [level, level, math.nan]
+        labels.append(Label(centre, level, name))
+    return replace(
+        chart,
+        y=replace(chart.y, low=float(np.nanmin(y)) - 0.4 * lane_height),
+        marks=[*chart.marks, Marks("line", x, y, INK, 3)],
+        labels=chart.labels + labels,
+    )
+
+
+def _spread_ranks(n: int, count: int) -> np.ndarray:
+    return np.unique(np.geomspace(1, n, count).round().astype(np.int64))
+
+
+def _highest(marks: list[Marks]) -> float:
+    heights: Floats = np.concatenate([each.y for each in marks])
+    return float(heights.max())

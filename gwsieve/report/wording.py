@@ -1,0 +1,159 @@
+"""What a scan found, in sentences for the page, a notebook and the terminal."""
+
+import math
+from statistics import NormalDist
+
+from gwsieve.results.finished import FinishedRun, Hit
+from gwsieve.results.record import RunRecord, TraitRecord
+
+# Strict, because the model that is tested was picked as the best of several.
+BEYOND_ADDITIVE = 1e-3
+HIGH_LAMBDA = 1.1
+_LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
+
+SPLIT_WARNING = (
+    "The split test has little power: it misses nearly every effect of realistic size, so its "
+    "ranking is mostly noise and an empty result says little. Use --method crossfit to look for "
+    "associations."
+)
+
+STATUS_MEANINGS = {
+    "ok": "tested",
+    "monomorphic": "monomorphic",
+    "low_count": "minor allele too rare",
+    "high_missing": "too many missing calls",
+    "collinear": "already in the covariates",
+    "fit_failed": "fit failed",
+    "low_info": "poorly imputed",
+}
+
+
+def format_p(neg_log10_p: float) -> str:
+    """A p-value to two digits, however small."""
+    if neg_log10_p <= 3:
+        return f"{10**-neg_log10_p:.2g}"
+    whole = math.floor(neg_log10_p)
+    digits, exponent = f"{10 ** (whole - neg_log10_p):.1e}".split("e")
+    return f"{digits.removesuffix('.0')}e{int(exponent) - whole}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def trait_scale(record: RunRecord, trait: TraitRecord) -> str:
+    """The trait's name, with its transform."""
+    transform = record.setting("transform") if trait.kind == "quantitative" else "none"
+    return {"none": "", "log": "log ", "rank": "rank-normalised "}[transform] + trait.name
+
+
+def finding(run: FinishedRun, trait: TraitRecord) -> str:
+    """The result of one trait's scan, in a sentence."""
+    subject = f"survival ({trait.name})" if trait.kind == "survival" else trait.name
+    if not trait.n_tested:
+        reasons = ", ".join(
+            f"{STATUS_MEANINGS[status]}: {count:,}"
+            for status, count in trait.status_counts.items()
+            if count
+        )
+        return f"No variant could be tested for {subject} ({reasons})."
+    best = next(map(_named, run.hits_of(trait)[:1].to_pylist()), None)
+    if trait.n_loci == 0:
+        threshold = format_p(-math.log10(trait.threshold))
+        verdict = f"No variant is associated with {subject} at p < {threshold}"
+        return f"{verdict}; the best is {best}." if best else f"{verdict}."
+    if trait.n_loci == 1:
+        return f"One locus is associated with {subject}, led by {best}."
+    verb = "pass the threshold for" if is_inflated(run, trait) else "are associated with"
+    return f"{trait.n_loci:,} loci {verb} {subject}; the strongest is led by {best}."
+
+
+def finding_of_all(run: FinishedRun) -> str:
+    """The result of a scan of several traits, in a sentence."""
+    traits = run.record.traits
+    found = sum(trait.n_loci > 0 for trait in traits)
+    if not found:
+        return f"None of the {len(traits):,} traits has a significant variant."
+    hit = run.hits.sort_by([("significant", "descending"), ("neg_log10_p", "descending")])[:1]
+    best = hit.to_pylist()[0]
+    return (
+        f"{found:,} of the {len(traits):,} traits {'has' if found == 1 else 'have'} a significant "
+        f"locus; the strongest is for {best['phenotype']}, led by {_named(best)}."
+    )
+
+
+def departs_from_additive(hit: Hit) -> bool:
+    """Whether the hit may be called by its best model.
+
+    Noise that tops a scan through one part also looks non-additive, so it must be significant too.
+    """
+    beyond = hit["p_beyond_additive"]
+    return hit["significant"] and beyond is not None and beyond < BEYOND_ADDITIVE
+
+
+def model_verdict(hit: Hit) -> str | None:
+    """How a hit acts, as far as the data show. None for `split`, which has no models."""
+    model, allele = hit.get("best_model"), hit["effect_allele"]
+    if model is None:
+        return None
+    if model == "additive":
+        return "An additive model fits best."
+    covariate, beyond = hit["best_covariate"], hit["p_beyond_additive"]
+    evidence = "" if beyond is None else f" (p beyond additive = {format_p(-math.log10(beyond))})"
+    if departs_from_additive(hit):
+        claims = {
+            "dominant": f"The {allele} allele is dominant",
+            "recessive": f"The {allele} allele is recessive",
+            "heterozygote": "Heterozygotes differ from both homozygotes",
+            "interaction": f"It is an interaction: the effect changes with {covariate}",
+        }
+        return f"{claims[model]}{evidence}."
+    name = f"An interaction with {covariate}" if model == "interaction" else f"A {model} model"
+    if not hit["significant"]:
+        return f"{name} fits best, but the variant is not significant."
+    return f"{name} fits best, but an additive effect is not ruled out{evidence}."
+
+
+def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
+    """The additive effect with its 95% confidence interval."""
+    beta, error = hit.get("beta"), hit.get("standard_error")
+    if beta is None or error is None:
+        return None
+    values = [beta, beta - 1.96 * error, beta + 1.96 * error]
+    name = {"binary": "Odds ratio", "survival": "Hazard ratio"}.get(trait.kind, "Additive effect")
+    if trait.kind != "quantitative":
+        values = [math.exp(min(value, 700)) for value in values]
+    value, low, high = (f"{value:.3g}" for value in values)
+    return f"{name} per {hit['effect_allele']} allele: {value} (95% CI {low} to {high})."
+
+
+def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:
+    """Whether lambda_gc is high beyond its sampling error. In one region, LD makes it so."""
+    if trait.lambda_gc is None or run.is_region(trait):
+        return False
+    return trait.lambda_gc > max(HIGH_LAMBDA, 1 + 4 * _LAMBDA_ERROR / math.sqrt(trait.n_tested))
+
+
+def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
+    """What a high lambda_gc means for the hits. None where it is not high."""
+    if trait.lambda_gc is None or not is_inflated(run, trait):
+        return None
+    from scipy.special import log_ndtr
+
+    z = NormalDist().inv_cdf(trait.threshold / 2) * math.sqrt(trait.lambda_gc)
+    needed = -(log_ndtr(z) + math.log(2)) / math.log(10)
+    passing = int((run.leads_of(trait)["neg_log10_p"].to_numpy() > needed).sum())
+    tally = f" ({passing:,} of the {counted(trait.n_loci, 'locus', 'loci')} would pass)"
+    return (
+        f"lambda_gc is {trait.lambda_gc:.2f} for {trait.name}, where 1 is expected: p-values are "
+        "small throughout the scan. If the cause is relatives or population structure, and not a "
+        "highly polygenic trait, hits may be false, since the test takes samples as unrelated. "
+        f"Genomic control would ask for p < {format_p(needed)}{tally if trait.n_loci else ''}. "
+        "Remove relatives, add principal components as covariates, or confirm hits with a mixed "
+        "model."
+    )
+
+
+def _named(hit: Hit) -> str:
+    near = f" near {gene}" if (gene := hit.get("nearest_gene")) else ""
+    return f"{hit['variant_id']}{near} (p = {format_p(hit['neg_log10_p'])})"

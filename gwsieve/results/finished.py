@@ -1,0 +1,80 @@
+"""A finished run's folder, opened for reading."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gwsieve.errors import InputError
+from gwsieve.results.reader import ResultsReader
+from gwsieve.results.record import TraitRecord, read_record
+from gwsieve.results.schema import RECORD_FILE, RESULTS_FILE, SUMMARIES_FILE, TOP_HITS_FILE
+from gwsieve.results.summaries import TraitSummaries, read_summaries
+from gwsieve.results.top_hits import read_top_hits
+
+Hit = dict[str, Any]
+
+
+class FinishedRun:
+    """The files of a finished run. All but run.json are read when first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.record = read_record(folder)
+
+    @cached_property
+    def hits(self) -> pa.Table:
+        """top_hits.tsv as an Arrow table."""
+        return read_top_hits(self.folder)
+
+    @cached_property
+    def reader(self) -> ResultsReader:
+        return ResultsReader(self.folder / RESULTS_FILE)
+
+    @cached_property
+    def summaries(self) -> dict[str, TraitSummaries]:
+        return read_summaries(self.folder)
+
+    def trait(self, name: str | None, advice: str = "with trait=") -> TraitRecord:
+        """The trait of this name. A run's only trait needs no name."""
+        matches = [trait for trait in self.record.traits if name in (None, trait.name)]
+        if len(matches) != 1:
+            names = ", ".join(trait.name for trait in self.record.traits)
+            raise InputError(f"Choose one of this run's traits {advice}: {names}.")
+        return matches[0]
+
+    def destination(self, path: Path) -> Path:
+        """Check that a file made from the run can go to `path`."""
+        own = (RESULTS_FILE, TOP_HITS_FILE, SUMMARIES_FILE, RECORD_FILE)
+        target = path.resolve()
+        if target in [self.folder.resolve() / name for name in own]:
+            raise InputError(f"{path} is part of the run. Choose another name for --out.")
+        if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+            raise InputError(f"Cannot write {path}. Give --out a file in a folder that exists.")
+        return target if path.is_symlink() else path
+
+    def hits_of(self, trait: TraitRecord) -> pa.Table:
+        return self.hits.filter(pc.equal(self.hits["phenotype"], trait.name))
+
+    def loci_of(self, trait: TraitRecord) -> list[list[int]]:
+        """The rows of `hits_of(trait)` in each locus, best first."""
+        hits = self.hits_of(trait)
+        loci: dict[tuple[str, str], list[int]] = {}
+        keys = zip(hits["chromosome"].to_pylist(), hits["locus"].to_pylist(), strict=True)
+        for row, key in enumerate(keys):
+            loci.setdefault(key, []).append(row)
+        return list(loci.values())
+
+    def leads_of(self, trait: TraitRecord) -> pa.Table:
+        """The best variant of each locus, best first."""
+        rows = [locus[0] for locus in self.loci_of(trait)]
+        return self.hits_of(trait).take(pa.array(rows, pa.int64()))
+
+    def summarised_leads(self, trait: TraitRecord) -> list[Hit]:
+        hits = self.hits_of(trait)
+        return [hits[rank - 1 : rank].to_pylist()[0] for rank in self.summaries[trait.name].loci]
+
+    def is_region(self, trait: TraitRecord) -> bool:
+        return self.summaries[trait.name].ld is not None

@@ -1,0 +1,148 @@
+"""run.json: what was run, on what, and what became of the samples and variants."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from gwsieve import __version__
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.errors import InputError
+from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE
+from gwsieve.results.store import atomic_write
+from gwsieve.results.top_hits import TraitOverview
+from gwsieve.settings import RUNNING, SETTINGS, Settings
+from gwsieve.variables import TraitKind
+
+Content = TypeVar("Content")
+
+
+class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """One trait's scan.
+
+    Attributes
+    ----------
+    redundant : tuple of str
+        The covariate columns that were dropped because the others explain them.
+    sample_counts : dict
+        `Cohort.counts`, with `cases` for a binary trait and `events` for a survival trait.
+    """
+
+    name: str
+    kind: TraitKind
+    covariates: tuple[str, ...]
+    redundant: tuple[str, ...]
+    sample_counts: dict[str, int]
+    status_counts: dict[str, int]
+    threshold: float
+    lambda_gc: float | None
+    n_significant: int
+    n_loci: int
+
+    @property
+    def n_tested(self) -> int:
+        return self.status_counts["ok"]
+
+
+class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of run.json.
+
+    Attributes
+    ----------
+    left_out : dict
+        The number of variants that have no row because of `extract` and of `exclude`.
+    timings : dict
+        Seconds spent in each stage.
+    """
+
+    version: str = __version__
+    format_version: int = FORMAT_VERSION
+    command: str
+    settings: dict[str, Any]
+    inputs: list[dict[str, Any]]
+    build: str | None
+    left_out: dict[str, int]
+    traits: list[TraitRecord]
+    timings: dict[str, float]
+
+    def setting(self, name: str) -> Any:
+        return self.settings.get(name, SETTINGS[name].default)
+
+
+class _Format(msgspec.Struct):
+    version: str
+    format_version: int
+
+
+def trait_record(overview: TraitOverview, cohort: Cohort, redundant: Sequence[str]) -> TraitRecord:
+    trait, counts = cohort.trait, dict(cohort.counts)
+    if trait.kind == "binary":
+        counts["cases"] = int(trait.values.sum())
+    if trait.event is not None:
+        counts["events"] = int(trait.event.sum())
+    return TraitRecord(
+        name=overview.name,
+        kind=trait.kind,
+        covariates=tuple(covariate.name for covariate in cohort.covariates),
+        redundant=tuple(redundant),
+        sample_counts=counts,
+        status_counts=overview.status_counts,
+        threshold=overview.threshold,
+        lambda_gc=overview.lambda_gc,
+        n_significant=int(overview.hits["significant"].to_numpy().sum()),
+        n_loci=overview.n_loci,
+    )
+
+
+def reproducing_command(settings: Settings) -> str:
+    """The shell command that gives the same results on any machine."""
+    words = ["gwsieve", "scan"]
+    for name, setting in SETTINGS.items():
+        value = getattr(settings, name)
+        if setting.metavar == "TABLE" and not isinstance(value, str | os.PathLike | None):
+            value = f"{name.upper()}_DATAFRAME.tsv"
+        if value == setting.default or setting.group == RUNNING or name in ("quiet", "overwrite"):
+            continue
+        if value is True:
+            words.append(setting.flag)
+        elif setting.metavar == "A,B":
+            words += [setting.flag, ",".join(value)]
+        else:
+            for item in value if setting.repeatable else [value]:
+                words += [setting.flag, str(item)]
+    return shlex.join(words)
+
+
+def write_record(folder: Path, record: RunRecord) -> None:
+    with atomic_write(folder / RECORD_FILE) as temporary:
+        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+def read_record(folder: Path) -> RunRecord:
+    path = folder / RECORD_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{folder} holds no finished scan: it has no {RECORD_FILE}. Give the folder that was "
+            "the scan's --out. If the scan was interrupted, run its command again to finish it."
+        )
+    written = read_json(path, _Format)
+    if written.format_version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was written by gwsieve {written.version} in format "
+            f"{written.format_version}, but gwsieve {__version__} reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade gwsieve."
+        )
+    return read_json(path, RunRecord)
+
+
+def read_json(path: Path, kind: type[Content]) -> Content:
+    """Read and check one of the output folder's JSON files."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Restore it, or scan again with --overwrite."
+        ) from error

@@ -1,0 +1,67 @@
+"""The output folder's file names, and the columns of its tables."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+RESULTS_FILE = "results.parquet"
+TOP_HITS_FILE = "top_hits.tsv"
+SUMMARIES_FILE = "summaries.json"
+RECORD_FILE = "run.json"
+REPORT_FILE = "report.html"
+
+STATUSES = (
+    "ok",
+    "monomorphic",
+    "low_count",
+    "high_missing",
+    "collinear",
+    "fit_failed",
+    "low_info",
+)
+
+_TEXT, _INTEGER, _NUMBER = pa.string(), pa.int32(), pa.float64()
+
+_VARIANT = {
+    "phenotype": _TEXT,
+    "chromosome": _TEXT,
+    "position": _INTEGER,
+    "variant_id": _TEXT,
+    "effect_allele": _TEXT,
+    "other_allele": _TEXT,
+    "n": _INTEGER,
+    "effect_allele_frequency": _NUMBER,
+    "info": _NUMBER,
+}
+_BINARY = {"n_cases": _INTEGER, "case_frequency": _NUMBER, "control_frequency": _NUMBER}
+_OVERALL = {"p_value": _NUMBER, "neg_log10_p": _NUMBER, "status": _TEXT}
+_METHODS = {
+    "crossfit": {
+        "beta": _NUMBER,
+        "standard_error": _NUMBER,
+        "p_additive": _NUMBER,
+        "neg_log10_p_additive": _NUMBER,
+        "p_dominant": _NUMBER,
+        "p_recessive": _NUMBER,
+        "p_heterozygote": _NUMBER,
+        "p_interaction": _NUMBER,
+        "best_model": _TEXT,
+        "best_covariate": _TEXT,
+    },
+    "split": {"statistic": _NUMBER, "mse_null": _NUMBER, "mse_full": _NUMBER, "kappa": _NUMBER},
+}
+_HIT = {
+    "rank": _INTEGER,
+    "q_value": _NUMBER,
+    "significant": pa.bool_(),
+    "p_beyond_additive": _NUMBER,
+    "locus": _TEXT,
+    "nearest_gene": _TEXT,
+}
+
+COLUMN_TYPES = _VARIANT | _BINARY | _OVERALL | _METHODS["crossfit"] | _METHODS["split"] | _HIT
+
+
+def result_schema(method: str, binary: bool) -> pa.Schema:
+    """The columns of results.parquet. `binary` says that some trait of the run is binary."""
+    return pa.schema(_VARIANT | (_BINARY if binary else {}) | _OVERALL | _METHODS[method])

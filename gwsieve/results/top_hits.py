@@ -1,0 +1,164 @@
+"""Each trait's best variants, grouped into loci, and the figures that describe its scan."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gwsieve.arrays import Floats, Ints
+from gwsieve.errors import InputError
+from gwsieve.genotypes.genes import nearest_genes
+from gwsieve.genotypes.regions import Region, canonical_chromosome
+from gwsieve.results.ranking import Ranking
+from gwsieve.results.reader import ResultsReader, count_values
+from gwsieve.results.schema import COLUMN_TYPES, STATUSES, TOP_HITS_FILE
+from gwsieve.results.tsv import read_tsv, write_tsv
+
+GENOME_WIDE = 5e-8
+LOCUS_REACH = 500_000
+LEADING_LOCI = 6
+MAX_REGION_BASES = 5_000_000
+MAX_REGION_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class TraitOverview:
+    """What one trait's scan found.
+
+    Attributes
+    ----------
+    lambda_gc : float, or None if no variant was tested
+    hits : table
+        Best first: the columns of top_hits.tsv, and `row`, counted from the trait's first.
+    n_loci : int
+        The number of loci with a significant variant.
+    leads : list of dict
+        The rows of `hits` to summarise: the best of each leading significant locus or, with none,
+        the best of all.
+    region : Region or None
+        The stretch that holds every variant, if it is short enough for a locus plot with LD.
+    """
+
+    name: str
+    status_counts: dict[str, int]
+    threshold: float
+    lambda_gc: float | None
+    hits: pa.Table
+    n_loci: int
+    leads: list[dict[str, Any]]
+    region: Region | None
+
+    def with_beyond_additive(self, values: Floats) -> "TraitOverview":
+        """Fill in `p_beyond_additive`, given a value or NaN for each hit."""
+        name = "p_beyond_additive"
+        column = pa.array(values, pa.float64(), mask=np.isnan(values))
+        place = self.hits.schema.get_field_index(name)
+        return replace(self, hits=self.hits.set_column(place, name, column))
+
+
+def find_top_hits(
+    parquet: Path, top: int, threshold: float | None, genes: pa.Table | None
+) -> list[TraitOverview]:
+    """For each trait, find every variant under `threshold` and at least the best `top`."""
+    reader = ResultsReader(parquet)
+    return [_overview(reader, trait, top, threshold, genes) for trait in reader.traits]
+
+
+def write_top_hits(folder: Path, overviews: Sequence[TraitOverview]) -> None:
+    write_tsv(folder / TOP_HITS_FILE, [each.hits.drop_columns("row") for each in overviews])
+
+
+def read_top_hits(folder: Path) -> pa.Table:
+    path = folder / TOP_HITS_FILE
+    try:
+        return read_tsv(path, COLUMN_TYPES)
+    except (OSError, pa.ArrowInvalid) as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Restore it, or scan again with --overwrite."
+        ) from error
+
+
+def rank_column(reader: ResultsReader, trait: str, column: str) -> Ranking:
+    return Ranking(partial(reader.numbers, trait, column), len(reader.traits[trait]))
+
+
+def greedy_loci(chromosomes: Sequence[str], positions: Sequence[int]) -> Ints:
+    """For variants given best first, the index of the best lead within reach of each.
+
+    A variant with no lead within reach becomes one.
+    """
+    # Leads are over a reach apart, so a window that wide holds at most one.
+    lead_in: dict[tuple[str, int], int] = {}
+    leads = np.empty(len(positions), np.int64)
+    for index, (chromosome, position) in enumerate(zip(chromosomes, positions, strict=True)):
+        window = position // LOCUS_REACH
+        near = [lead_in.get((chromosome, window + step), index) for step in (-1, 0, 1)]
+        leads[index] = min(
+            (lead for lead in near if abs(positions[lead] - position) <= LOCUS_REACH), default=index
+        )
+        if leads[index] == index:
+            lead_in[chromosome, window] = index
+    return leads
+
+
+def _overview(
+    reader: ResultsReader, trait: str, top: int, threshold: float | None, genes: pa.Table | None
+) -> TraitOverview:
+    counts = Counter(dict.fromkeys(STATUSES, 0))
+    for table in reader.tables(trait, ["status"]):
+        counts.update(count_values(table[0]))
+    overall = rank_column(reader, trait, "neg_log10_p")
+    threshold = threshold or max(GENOME_WIDE, 0.05 / max(overall.n, 1))
+    rows, q_values = overall.best(top, -math.log10(threshold))
+
+    hits = reader.take(trait, rows)
+    significant = hits["neg_log10_p"].to_numpy() > -math.log10(threshold)
+    spelled, positions = hits["chromosome"].to_pylist(), hits["position"].to_pylist()
+    canonical = {name: canonical_chromosome(name) for name in set(spelled)}
+    chromosomes = [canonical[name] for name in spelled]
+    loci = greedy_loci(chromosomes, positions)
+    added = {
+        "rank": np.arange(1, len(rows) + 1),
+        "q_value": q_values,
+        "significant": significant,
+        "p_beyond_additive": [None] * len(rows),
+        "locus": hits["variant_id"].take(loci),
+    }
+    if genes is not None:
+        added["nearest_gene"] = nearest_genes(genes, chromosomes, positions)
+    for name, values in added.items():
+        hits = hits.append_column(name, pa.array(values, COLUMN_TYPES[name]))
+    hits = hits.append_column("row", pa.array(rows))
+
+    significant_leads = np.unique(loci[significant])
+    leads = hits.take(significant_leads[:LEADING_LOCI]) if significant.any() else hits[:1]
+    additive = "neg_log10_p_additive"
+    calibrated = rank_column(reader, trait, additive) if additive in hits.column_names else overall
+    return TraitOverview(
+        name=trait,
+        status_counts=dict(counts),
+        threshold=threshold,
+        lambda_gc=calibrated.lambda_gc(),
+        hits=hits,
+        n_loci=len(significant_leads),
+        leads=leads.to_pylist(),
+        region=_region(reader, trait) if len(rows) else None,
+    )
+
+
+def _region(reader: ResultsReader, trait: str) -> Region | None:
+    if len(reader.traits[trait]) > MAX_REGION_ROWS:
+        return None
+    table = pa.concat_tables(reader.tables(trait, ["chromosome", "position"]))
+    names = {canonical_chromosome(name) for name in count_values(table["chromosome"])}
+    start, end = pc.min_max(table["position"]).as_py().values()
+    if len(names) > 1 or end - start > MAX_REGION_BASES:
+        return None
+    return Region(names.pop(), start, end)
