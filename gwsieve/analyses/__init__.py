@@ -1,1 +1,7 @@
-"""The public tests on a table: pick the columns, run the test."""
+"""The tests on a table, from a path or a DataFrame to a result."""
+
+# The settings of a scan that these tests take too.
+SHARED_SETTINGS = (
+    *("vcf", "bfile", "pfile", "bgen", "sample", "bgen_ref", "dosage", "region", "id_column"),
+    *("categorical", "missing", "case", "trait", "transform", "seed"),
+)

@@ -5,11 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwsieve.arrays import Bools, Ints
-from gwsieve.cohort.names import listing
+from gwsieve.cohort.names import Names, listing
 from gwsieve.errors import InputError
 from gwsieve.variables import Trait, Variable
 
 MIN_SAMPLES = 10
+
+
+def pick_categorical(header: Names, names: Sequence[str], covariates: Sequence[int]) -> set[str]:
+    """The columns of --categorical, which must be among the covariates."""
+    places = header.pick(names)
+    if unused := [header[place] for place in places if place not in covariates]:
+        raise InputError(
+            f"--categorical names {listing(unused)}, but the covariates are: "
+            f"{listing(header[place] for place in covariates) or 'none'}. Name it among them too."
+        )
+    return {header[place] for place in places}
 
 
 def is_complete(variables: Sequence[Variable], n_rows: int) -> Bools:

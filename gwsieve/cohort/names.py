@@ -65,6 +65,10 @@ class Names:
         """The columns that these names and ranges mean, each once, in the order given."""
         return list(dict.fromkeys(place for name in names for place in self._expand(name)))
 
+    def refuse_overlap(self, places: Iterable[int], others: Sequence[int], roles: str) -> None:
+        if both := [self[place] for place in places if place in others]:
+            raise InputError(f"{both[0]!r} in {self.source} cannot be both {roles}. Name it once.")
+
     def _expand(self, name: str) -> Iterable[int]:
         if self.places(name):
             return [self.find(name)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gwsieve.cohort.column import Column
+from gwsieve.cohort.covariates import pick_categorical
 from gwsieve.cohort.header import Wanted
 from gwsieve.cohort.ids import Ids, find_id_column
 from gwsieve.cohort.names import ID_NAMES, PEDIGREE_NAMES, Names, listing, name_key
@@ -62,16 +63,11 @@ def select_columns(
     also_traits = traits if one_table else covar.header.places(*(pheno.header[t] for t in traits))
     if settings.covar is not None and not covariates:
         covariates = _all_covariates(covar.header, [covar_id, *also_traits])
-    _refuse_overlap(pheno.header, traits, [pheno_id], "the sample ID and a trait")
-    _refuse_overlap(covar.header, covariates, [covar_id], "the sample ID and a covariate")
-    _refuse_overlap(covar.header, covariates, also_traits, "a trait and a covariate")
+    pheno.header.refuse_overlap(traits, [pheno_id], "the sample ID and a trait")
+    covar.header.refuse_overlap(covariates, [covar_id], "the sample ID and a covariate")
+    covar.header.refuse_overlap(covariates, also_traits, "a trait and a covariate")
+    categorical = pick_categorical(covar.header, settings.categorical, covariates)
 
-    categorical = {covar.header[place] for place in covar.header.pick(settings.categorical)}
-    if unused := categorical - {covar.header[place] for place in covariates}:
-        raise InputError(
-            f"--categorical names {listing(sorted(unused))}, which is not among the covariates. "
-            "Add it to --covar-name."
-        )
     pheno_records = read_records(pheno, pheno_id, traits + covariates if one_table else traits)
     covar_records = pheno_records if one_table else read_records(covar, covar_id, covariates)
     return Selection(
@@ -138,10 +134,3 @@ def _all_covariates(header: Names, taken: Collection[int]) -> list[int]:
             f"{header.source} has no covariate, only {listing(header.names)}. Leave out --covar."
         )
     return places
-
-
-def _refuse_overlap(
-    header: Names, places: Sequence[int], others: Sequence[int], roles: str
-) -> None:
-    if both := [header[place] for place in places if place in others]:
-        raise InputError(f"{both[0]!r} in {header.source} cannot be both {roles}. Name it once.")

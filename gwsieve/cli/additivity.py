@@ -1,0 +1,66 @@
+"""`gwsieve additivity`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gwsieve.cli.options import GroupedCommand
+from gwsieve.cli.table_tests import (
+    column_option,
+    columns_option,
+    join,
+    method_option,
+    p_text,
+    plot_option,
+    print_results,
+    resamples_option,
+    resampling_progress,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    from gwsieve.covariates.additivity import AdditivityResult
+
+
+@click.command(cls=GroupedCommand)
+@column_option("--response", "The response.")
+@columns_option("--terms", "Two or more columns whose effects may add up.")
+@columns_option("--allow", "Look only beyond this interaction. May be repeated.", "A:B")
+@method_option(("interaction", "hsic"), "hsic, the published test, also rejects unequal variance.")
+@resamples_option
+@table_options()
+@plot_option("Draw the main effects and the strongest pair's residuals")
+def additivity(as_json: bool, quiet: bool | None, **flags: Any) -> None:
+    """Test whether the effects of columns of a table simply add up.
+
+    \b
+    Example:
+      gwsieve additivity demo/data/traits.tsv --response brain_volume \\
+        --terms age,sex,site --allow age:sex --plot effects.png
+    """
+    from gwsieve.analyses.additivity import additivity_test
+    from gwsieve.cli.terminal import logging_to_terminal
+
+    shown = not quiet and flags["method"] == "hsic"
+    with logging_to_terminal(bool(quiet)), resampling_progress(shown) as progress:
+        outcome = additivity_test(**flags, progress=progress)
+    print_results("additivity", outcome, as_json, _verdict)
+
+
+def _verdict(result: "AdditivityResult", level: float) -> list[str]:
+    allowed = [":".join(members) for members in result.allowed]
+    effects = f"effects of {join(result.columns)}"
+    ending = (f" beyond {join(allowed)}" if allowed else "") + f" ({p_text(result)})."
+    if result.pvalue > level:
+        orders = join([f"{order}-way" for order in result.orders])
+        scope = [f"Looked for {orders} interactions"] if result.method == "interaction" else []
+        return [f"No evidence that the {effects} interact{ending}", *scope]
+    caveat = ", or the variance depends on them" if result.method == "hsic" else ""
+    pairs = [
+        f"{':'.join(pair)} (Holm-adjusted p = {pvalue:.3g})"
+        for pair, pvalue in zip(result.pairs, result.pair_pvalues, strict=True)
+    ]
+    n_behind = sum(pvalue <= level for pvalue in result.pair_pvalues)
+    lines = [f"Behind it: {pair}" for pair in pairs[:n_behind]]
+    lines = lines or [f"None stands out alone; the strongest is {pair}" for pair in pairs[:1]]
+    return [f"The {effects} interact{ending[:-1]}{caveat}.", *lines]

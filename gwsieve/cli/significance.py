@@ -1,0 +1,49 @@
+"""`gwsieve significance`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gwsieve.cli.options import GroupedCommand
+from gwsieve.cli.table_tests import (
+    column_option,
+    columns_option,
+    dependence,
+    each_option,
+    method_option,
+    print_results,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    from gwsieve.covariates.significance import SignificanceResult
+
+
+@click.command(cls=GroupedCommand)
+@column_option("--response", "The quantitative or binary response.")
+@columns_option("--test", "Columns to test together, as in age,PC1-PC10.")
+@columns_option("--adjust", "Columns to adjust for.")
+@method_option(("crossfit", "split"), "split is the published test; crossfit has far more power.")
+@each_option
+@table_options()
+def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
+    """Test whether a response depends on columns of a table, in any way.
+
+    \b
+    Example:
+      gwsieve significance demo/data/traits.tsv --response brain_volume \\
+        --adjust age,sex --snp sim_causal --bfile demo/data/genotypes
+    """
+    from gwsieve.analyses.dataset import split_names
+    from gwsieve.analyses.significance import significance_test
+    from gwsieve.cli.terminal import logging_to_terminal
+
+    def verdict(result: "SignificanceResult", level: float) -> list[str]:
+        lines = [dependence(flags["response"], result, split_names(flags["adjust"]), level)]
+        if result.pvalue <= level and result.best_column:
+            lines.append(f"Strongest evidence: {result.best_column}, {result.best_form}")
+        return lines
+
+    with logging_to_terminal(bool(quiet)):
+        outcome = significance_test(**flags)
+    print_results("significance", outcome, as_json, verdict)

@@ -1,0 +1,123 @@
+"""What the commands of the three tests on a table share: flags, and printing the results."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gwsieve.analyses import SHARED_SETTINGS
+from gwsieve.cli.options import GroupedOption, setting_options
+from gwsieve.settings import GENOTYPES, OUTPUT, TEST, TRAITS
+
+if TYPE_CHECKING:
+    from gwsieve.covariates.result import Result
+
+LEVEL = 0.05
+
+R = TypeVar("R", bound="Result")
+Decorator = Callable[[Callable], Callable]
+
+
+def option(*flags: str, text: str, group: str = TEST, **attributes: Any) -> Decorator:
+    return click.option(*flags, cls=GroupedOption, group=group, help=text, **attributes)
+
+
+def column_option(flag: str, text: str) -> Decorator:
+    return option(flag, text=text, group=TRAITS, metavar="COLUMN", required=True)
+
+
+def columns_option(flag: str, text: str, metavar: str = "A,B") -> Decorator:
+    return option(flag, text=text, group=TRAITS, metavar=metavar, multiple=True)
+
+
+def method_option(methods: Sequence[str], text: str) -> Decorator:
+    choice = click.Choice(methods, case_sensitive=False)
+    return option(
+        "--method", text=f"{text} Default: {methods[0]}.", type=choice, default=methods[0]
+    )
+
+
+def plot_option(text: str) -> Decorator:
+    return option("--plot", text=f"{text} (.png, .pdf or .svg).", group=OUTPUT, metavar="FILE")
+
+
+each_option = option("--each", text="Test the columns one at a time.", is_flag=True)
+resamples_option = option(
+    "--resamples", text="Draws of a resampling method. Default: 999.", metavar="N", default=999
+)
+
+
+def table_options(*left_out: str) -> Decorator:
+    """Add the table and the flags that every test has, but for the settings `left_out`."""
+    decorators = [
+        click.argument("table"),
+        option(
+            "--snp",
+            text="Add these variants as columns. One that no other flag names is tested.",
+            group=GENOTYPES,
+            metavar="A,B",
+            multiple=True,
+        ),
+        setting_options(*(name for name in SHARED_SETTINGS if name not in left_out)),
+        option("--json", "as_json", text="Print JSON.", group=OUTPUT, is_flag=True),
+        option("--out", text="Write a .tsv or .parquet table.", group=OUTPUT, metavar="FILE"),
+        setting_options("quiet"),
+    ]
+
+    def decorate(command: Callable) -> Callable:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+@contextmanager
+def resampling_progress(shown: bool) -> Iterator[Callable[[int, int], None]]:
+    from gwsieve.cli.terminal import progress_bar
+
+    with progress_bar("resamples", quiet=not shown) as advance:
+        yield lambda done, total: advance(done, total, done)
+
+
+def print_results(
+    test: str, outcome: R | list[R], as_json: bool, verdict: Callable[[R, float], list[str]]
+) -> None:
+    """Print JSON, or for a person each result's `verdict` at a level and the figures behind it."""
+    import msgspec
+
+    from gwsieve.analyses.output import as_record
+
+    results = outcome if isinstance(outcome, list) else [outcome]
+    if as_json:
+        records = [as_record(test, result) for result in results]
+        value = records if isinstance(outcome, list) else records[0]
+        click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda v: v.item())))
+        return
+    level = LEVEL / len(results)
+    for result in results:
+        finding, *details = verdict(result, level)
+        dropped = f", {result.n_dropped:,} incomplete rows dropped" if result.n_dropped else ""
+        figures = f"{result.method} statistic {result.statistic:.5g}, n = {result.n:,}{dropped}"
+        click.echo("\n  ".join([finding, *details, figures]))
+    correction = f" ({LEVEL} over {len(results)} tests)" if len(results) > 1 else ""
+    click.echo(f"Verdicts are at the level {level:.2g}{correction}.")
+
+
+def dependence(subject: str, result: "Result", adjusted_for: Sequence[str], level: float) -> str:
+    """Say whether `subject` is related to the tested columns."""
+    given = f", given {join(adjusted_for)}" if adjusted_for else ""
+    claim = f"{subject} is related to {join(result.columns)}{given} ({p_text(result)})."
+    return claim if result.pvalue <= level else f"No evidence that {claim}"
+
+
+def p_text(result: "Result") -> str:
+    resamples = getattr(result, "resamples", None)
+    at_floor = resamples and result.pvalue < 1.5 / (resamples + 1)
+    floor = f", the least that {resamples:,} resamples can give" if at_floor else ""
+    return f"p = {result.pvalue:.3g}{floor}"
+
+
+def join(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
