@@ -6,9 +6,9 @@ import numba
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.covariates.kaplan_meier import kaplan_meier
 from gwsieve.covariates.resampling import Progress, landmark_features, resampled_pvalue
 from gwsieve.errors import InputError
+from gwsieve.regression.cox import RiskSets
 from gwsieve.variables import Variable
 
 
@@ -44,8 +44,9 @@ def impute_failures(time: Floats, event: Bools, rng: np.random.Generator) -> tup
 
     Returns the failure times, at most the last follow-up, and the cumulative hazard at each.
     """
-    event_times, surviving = kaplan_meier(time, event)
-    hazard = -np.log(np.append(1.0, surviving[surviving > 0]))
+    risk_sets = RiskSets(time, event)
+    event_times, surviving = risk_sets.event_times, risk_sets.kaplan_meier()
+    hazard = -np.log(surviving[surviving > 0])
     if surviving[-1] == 0:
         hazard = np.append(hazard, hazard[-1] + 1)
     step = np.searchsorted(event_times, time, side="right")

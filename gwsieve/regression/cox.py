@@ -57,6 +57,10 @@ class RiskSets:
         np.add.at(ends, self._without_tied, discounted)
         return np.cumsum(ends[:0:-1])[::-1]
 
+    def kaplan_meier(self) -> Floats:
+        """The share that survives: 1 at the start, then after each distinct event time."""
+        return np.cumprod(np.append(1.0, 1 - self.event_counts / self.at_risk))
+
     def in_input_order(self, values: Floats) -> Floats:
         restored = np.empty_like(values)
         restored[self.order] = values
