@@ -15,6 +15,7 @@ from gwsieve.genotypes.protocol import MAX_SAMPLES
 
 # Below 32 MiB, glibc hands a freed buffer out again; fresh pages would cost as much as the read.
 BATCH_BYTES = 30 * 2**20
+CACHE_BYTES = 2**19
 BLOCK_SECONDS = 0.15
 CUT_SHORT = "Check that the copy or the export finished."
 
@@ -73,7 +74,7 @@ def check_sample_count(n_samples: int, path: Path) -> None:
 def open_binary(path: Path) -> Iterator[BufferedReader]:
     """Open a file for reading; the system's refusal becomes an `InputError`."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=2**16) as file:
             yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

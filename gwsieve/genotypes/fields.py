@@ -74,7 +74,7 @@ class Fields:
         return f"{self.path}, line {self.lines_before() + before + 1:,}"
 
 
-def strings_at(text: Bytes, starts: Ints, stops: Ints, path: Path) -> pa.Array:
+def strings_at(text: Bytes, starts: Ints, stops: Ints, path: Path | str) -> pa.Array:
     """The strings at these ranges of `text`, which must lie inside it."""
     offsets = np.zeros(len(starts) + 1, np.int32)
     np.cumsum(stops - starts, out=offsets[1:])

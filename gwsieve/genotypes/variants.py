@@ -1,7 +1,10 @@
 """Tables of variants."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from gwsieve.arrays import Ints
 
 
 def fill_missing_ids(variants: pa.Table) -> pa.Table:
@@ -19,3 +22,9 @@ def fill_missing_ids(variants: pa.Table) -> pa.Table:
     )
     column = variants.schema.get_field_index("variant_id")
     return variants.set_column(column, "variant_id", pc.if_else(missing, made, ids))
+
+
+def rows_of_sites(n_rows: Ints) -> tuple[Ints, Ints]:
+    """For sites that take `n_rows` rows each: every row's site, and its number there from 0."""
+    sites = np.repeat(np.arange(len(n_rows)), n_rows)
+    return sites, np.arange(len(sites)) - (np.cumsum(n_rows) - n_rows)[sites]
