@@ -8,11 +8,12 @@ from scipy.interpolate import BSpline
 
 from gwsieve.arrays import Floats
 from gwsieve.covariates.checks import check_width
-from gwsieve.covariates.features import Members, row_chunks, row_products
+from gwsieve.covariates.features import Members, Ranks, row_chunks, row_products
 from gwsieve.covariates.quadratic import whitener
 from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable, standardise
 
 _DEGREE = 3
+_MAX_SKEWNESS = 1.5
 
 
 class Basis:
@@ -28,6 +29,10 @@ class Basis:
             knots = np.unique(np.quantile(self._values, np.linspace(0, 1, intervals + 1)))
             self._knots = np.pad(knots, _DEGREE, mode="edge")
             self.width = len(knots) + _DEGREE - 1
+
+    @property
+    def is_skewed_spline(self) -> bool:
+        return self._knots is not None and abs(np.mean(self._values**3)) > _MAX_SKEWNESS
 
     def rows(self, rows: slice) -> Floats:
         if self._knots is None:
@@ -49,12 +54,15 @@ class Basis:
 class AdditiveDesign:
     """A block of columns for each term, then a tensor product for each allowed set.
 
+    A skewed term gets a second block, on its normal scores. Splines on its own scale cannot follow
+    a logarithm, and through a correlated term the misfit would pass for an interaction.
+
     Attributes
     ----------
     blocks : list
         The bases that each block multiplies.
-    spans : list of slice
-        Each block's columns.
+    spans, owners : list
+        Each block's columns, and its terms.
     """
 
     def __init__(
@@ -62,7 +70,15 @@ class AdditiveDesign:
     ) -> None:
         self.n_rows = len(terms[0].values)
         intervals = math.isqrt(math.isqrt(self.n_rows))
-        self.blocks = [[Basis(term, max(min_intervals, intervals))] for term in terms]
+        self.blocks: list[list[Basis]] = []
+        self.owners: list[Members] = []
+        for index, term in enumerate(terms):
+            bases = [Basis(term, max(min_intervals, intervals))]
+            if bases[0].is_skewed_spline:
+                bases.append(Basis(Variable(term.name, Ranks(term).normal_scores()), intervals))
+            self.blocks += [[basis] for basis in bases]
+            self.owners += [(index,)] * len(bases)
+        self.owners += allowed
         for members in allowed:
             self.blocks.append([Basis(terms[m], max(1, intervals // 3)) for m in members])
         self.spans: list[slice] = []
@@ -76,8 +92,17 @@ class AdditiveDesign:
     def rows(self, rows: slice) -> Floats:
         return np.hstack([row_products([b.rows(rows) for b in block]) for block in self.blocks])
 
-    def least_squares(self, y: Floats) -> Floats:
-        """The coefficients of the fit to `y`."""
+    def fit(self, y: Floats) -> dict[Members, Floats]:
+        """Each term's and allowed set's part of the least-squares fit, centred."""
+        coefficients = self._least_squares(y - y.mean())
+        parts = {owner: np.zeros(self.n_rows) for owner in self.owners}
+        for rows in row_chunks(self.n_rows):
+            design = self.rows(rows)
+            for owner, span in zip(self.owners, self.spans, strict=True):
+                parts[owner][rows] += design[:, span] @ coefficients[span]
+        return {owner: part - part.mean() for owner, part in parts.items()}
+
+    def _least_squares(self, y: Floats) -> Floats:
         gram, moments = np.zeros((self.width, self.width)), np.zeros(self.width)
         for rows in row_chunks(self.n_rows):
             design = self.rows(rows)

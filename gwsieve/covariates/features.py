@@ -7,6 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.covariates.checks import check_width
@@ -37,6 +38,10 @@ class Ranks:
         self.midranks: Floats = (np.cumsum(counts) - counts / 2) / len(codes)
         self.n_frequencies = 1 if self.categorical else min(MAX_COST, len(counts) - 1)
         self.width = len(counts) if self.categorical else 1
+
+    def normal_scores(self) -> Floats:
+        """Each row's rank as a normal quantile."""
+        return special.ndtri(self.midranks)[self.codes]
 
     def block(self, frequency: int) -> Floats:
         """Centred features of total variance 1, with a row per distinct value."""

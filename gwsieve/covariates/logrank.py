@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.covariates.checks import check_width
 from gwsieve.covariates.features import Features, row_chunks
 from gwsieve.covariates.quadratic import NEGLIGIBLE, chi_square_mixture_tail, spectrum, whitener
-from gwsieve.covariates.rare_groups import Exposure
+from gwsieve.covariates.rare_groups import Exposure, event_progress
 from gwsieve.errors import InputError
 from gwsieve.regression.cox import CoxModel, RiskSets
 from gwsieve.variables import Variable, design_matrix, standardise
@@ -41,7 +40,7 @@ def kernel_test(
     risk_sets, risk = _null_model(time, event, adjusters)
 
     linear = [
-        variable if variable.levels else Variable("", special.ndtri(ranks.midranks)[ranks.codes])
+        variable if variable.levels else Variable("", ranks.normal_scores())
         for variable, ranks in zip(tested, features.ranks, strict=True)
     ]
     order = risk_sets.order
@@ -62,9 +61,10 @@ def kernel_test(
         )
     select = np.eye(len(scores.values))
     all_features = select[:, np.r_[:n_features, columns.shape[1] : len(select)]]
-    statistic, p_kernel = scores.test(all_features)
+    statistic, p_kernel = scores.test(all_features, all_skewed=False)
     trend = slice(n_features, n_tested)
-    _, p_linear = scores.test(select[:, trend] @ whitener(scores.covariance[trend, trend]))
+    whitened = select[:, trend] @ whitener(scores.covariance[trend, trend])
+    _, p_linear = scores.test(whitened, all_skewed=True)
 
     # Cauchy's combination. Near 1, either p-value would outvote any evidence in the other.
     cotangents = 1 / np.tan(np.pi * np.minimum([p_kernel, p_linear], 0.99))
@@ -84,10 +84,9 @@ class _Scores:
     ) -> None:
         self._columns = columns
         deaths, at_risk = risk_sets.event_counts, risk_sets.at_risk
-        progress = (np.cumsum(deaths) - deaths / 2) / deaths.sum()
+        progress = event_progress(risk_sets)
         k = np.arange(_TIME_WEIGHTS)[:, None]
         weights = np.where(k == 0, 1, math.sqrt(2) * np.cos(k * np.pi * progress) / (k + 1))
-        weights = weights[:, risk_sets.time_index]
         tie_factor = ((at_risk - deaths) / np.maximum(at_risk - 1, 1))[risk_sets.time_index]
         totals = risk_sets.totals(risk)
         means = np.empty((len(totals), columns.shape[1]), order="F")
@@ -116,12 +115,16 @@ class _Scores:
         self.values: Floats = np.concatenate(values)
         self.covariance: Floats = covariance @ self._projection
 
-    def test(self, contrasts: Floats) -> tuple[float, float]:
-        """The sum of squares of some contrasts of the scores, and its p-value."""
+    def test(self, contrasts: Floats, all_skewed: bool) -> tuple[float, float]:
+        """The sum of squares of some contrasts of the scores, and its p-value.
+
+        Whitening makes the rarest level count as much as the commonest, so any part of the sum
+        may be skewed. Otherwise only its excess over the lesser components' mean is corrected.
+        """
         observed = self.values @ contrasts
         statistic = float(observed @ observed)
         eigenvalues = spectrum(contrasts.T @ self.covariance @ contrasts)
-        others = eigenvalues[:-1].sum()
+        others = 0.0 if all_skewed else eigenvalues[:-1].sum()
         if statistic <= others + NEGLIGIBLE * eigenvalues[-1]:
             return statistic, chi_square_mixture_tail(statistic, eigenvalues)
 

@@ -14,11 +14,20 @@ from gwsieve.arrays import Floats
 from gwsieve.regression.cox import RiskSets
 
 _PERIODS = 12
-_MAX_EXPONENT = 300.0
+_MAX_EXPONENT = 30.0
+
+
+def event_progress(risk_sets: RiskSets) -> Floats:
+    """For each event, the share of all events that came before it, counting ties as half."""
+    deaths = risk_sets.event_counts
+    return ((np.cumsum(deaths) - deaths / 2) / deaths.sum())[risk_sets.time_index]
 
 
 class Exposure:
-    """Each row's expected events in a few periods that share the events equally.
+    """Each row's rate of events in a few periods that share the events equally.
+
+    Without ties a row's count is Poisson. Where many fail at once, it is surviving that is rare,
+    so the count is a difference of two Poissons with the binomial's variance and skewness.
 
     Parameters
     ----------
@@ -28,20 +37,20 @@ class Exposure:
     """
 
     def __init__(self, risk_sets: RiskSets, risk: Floats, time_weights: Floats) -> None:
-        deaths = risk_sets.event_counts
-        progress = (np.cumsum(deaths) - deaths / 2) / deaths.sum()
-        period = (progress * _PERIODS).astype(int)[risk_sets.time_index]
+        period = (event_progress(risk_sets) * _PERIODS).astype(int)
         hazard = 1 / risk_sets.totals(risk)
-        tied_hazard = hazard * deaths[risk_sets.time_index]
+        tied_hazard = hazard * (risk_sets.event_counts - 1)[risk_sets.time_index]
         self._weights, self._expected, chances = [], [], []
         for within in period == np.unique(period)[:, None]:
             at_risk = risk_sets.at_risk[risk_sets.time_index[within]].max()
             self._weights.append(time_weights[:, within].mean(axis=1))
             self._expected.append((risk * risk_sets.exposures(hazard * within))[:at_risk])
             chances.append(risk[:at_risk] * tied_hazard[within].mean())
-        # A row's events in a period are binomial: nearly Poisson, unless many times are tied.
-        self._chance = np.clip(np.concatenate(chances), 1e-12, 1 - 1e-6)
-        self._trials = np.concatenate(self._expected) / self._chance
+        chance = np.minimum(np.concatenate(chances), 0.999)
+        variance = np.concatenate(self._expected) * (1 - chance)
+        self._up, self._down = variance * (1 - chance), variance * chance
+        self._starts = np.cumsum([0, *map(len, chances[:-1])])
+        self._events = np.array([expected.sum() for expected in self._expected])
 
     def shrinkage(self, jumps: Floats, z: float) -> float:
         """The deviance of a score that lies `z` standard deviations up, over z²; at most 1.
@@ -53,16 +62,18 @@ class Exposure:
         for weights, expected in zip(self._weights, self._expected, strict=True):
             jump = weights @ jumps[:, : len(expected)]
             centred.append(jump - jump @ expected / expected.sum())
-        jump, chance = np.concatenate(centred), self._chance
-        jump /= math.sqrt(self._trials * chance * (1 - chance) @ jump**2)
-        scale = self._trials * jump * chance * (1 - chance)
+        jump, up, down = np.concatenate(centred), self._up, self._down
+        jump /= math.sqrt((up + down) @ jump**2)
 
-        def excess_mean(tilt: float) -> float:
+        def overshoot(tilt: float) -> float:
             growth = np.expm1(tilt * jump)
-            return float(scale @ (growth / (1 + chance * growth))) - z
+            return math.log1p(jump @ (growth * (up + down / (1 + growth)))) - math.log1p(z)
 
         tilt = min(z, _MAX_EXPONENT / np.abs(jump).max())
-        if excess_mean(tilt) > 0:
-            tilt = optimize.brentq(excess_mean, 0, tilt, rtol=1e-5)
-        cumulant = self._trials @ np.log1p(chance * np.expm1(tilt * jump))
+        if overshoot(tilt) > 0:
+            tilt = optimize.brentq(overshoot, 0, tilt, rtol=1e-5)
+        jump *= tilt
+        by_row = up * (np.expm1(jump) - jump) + down * (np.expm1(-jump) + jump)
+        # Each period's number of events is given, which makes its counts multinomial.
+        cumulant = self._events @ np.log1p(np.add.reduceat(by_row, self._starts) / self._events)
         return min(1.0, 2 * (tilt * z - cumulant) / z**2)
