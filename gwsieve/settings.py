@@ -126,7 +126,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1), _about(TEST, "N", "Seed of the splits.")] = 0
 
     threads: Annotated[
-        Count | None, _about(RUNNING, "N", "Default: the cores that this process may use.")
+        Count | None,
+        _about(RUNNING, "N", "Threads; with --cluster, per worker. Default: every core."),
     ] = None
     scheduler: Annotated[
         str | None, _about(RUNNING, "ADDRESS", "Run on this existing Dask cluster.")
@@ -138,7 +139,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["local", "slurm", "pbs", "sge", "lsf"] | None,
         _about(RUNNING, None, "Start a Dask cluster for this run."),
     ] = None
-    workers: Annotated[Count | None, _about(RUNNING, "N", "Workers of --cluster.")] = None
+    workers: Annotated[Count | None, _about(RUNNING, "N", "Workers, or jobs, of --cluster.")] = None
     block_size: Annotated[
         Count | None, _about(RUNNING, "N", "Variants in a task. Default: by the number of samples.")
     ] = None

@@ -106,7 +106,9 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> tuple[A
         scales = _splat(builder, args[1], LANES)
         fused = ["contract"]
         pairs = zip(*(cgutils.unpack_tuple(builder, row) for row in args[::2]), strict=True)
-        sums = [builder.fadd(a, builder.fmul(scales, b, flags=fused), flags=fused) for a, b in pairs]
+        sums = [
+            builder.fadd(a, builder.fmul(scales, b, flags=fused), flags=fused) for a, b in pairs
+        ]
         return cgutils.pack_array(builder, sums)
 
     return total(total, types.float32, row), generate

@@ -1,0 +1,40 @@
+"""A genotype coding after adjustment for the covariates, from class sums alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsieve.arrays import Bools, Floats
+from gwsieve.association.class_sums import ClassSums, Coding
+
+_LEAST_SHARE = 1e-3
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """The centred coding x of each variant, regressed on the basis.
+
+    Attributes
+    ----------
+    coefficients, squares : float arrays, shape (n_columns, n_variants)
+        The fit of x, and Σ x²·column.
+    left : float array, shape (n_variants,)
+        The sum of squares that the fit leaves.
+    """
+
+    coefficients: Floats
+    squares: Floats
+    left: Floats
+
+    @property
+    def collinear(self) -> Bools:
+        return self.left <= _LEAST_SHARE * np.abs(self.squares[0])
+
+
+def adjust(sums: ClassSums, coding: Coding, n_columns: int) -> Adjusted:
+    """Regress a coding on the first `n_columns` features, which are orthogonal with mean square 1."""
+    n_samples, basis = sums.totals[0], slice(n_columns)
+    coefficients = sums.centred(coding, basis) / n_samples
+    squares = sums.centred_squares(coding, basis)
+    explained = n_samples * np.einsum("jv,jv->v", coefficients, coefficients)
+    return Adjusted(coefficients, squares, squares[0] - explained)

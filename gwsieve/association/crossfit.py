@@ -1,0 +1,177 @@
+"""The crossfit test: score tests of five genetic models against the null model, combined."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from gwsieve.arrays import Bools, Floats, Ints
+from gwsieve.association.adjusted import Adjusted, adjust
+from gwsieve.association.class_sums import ADDITIVE, ClassSums
+from gwsieve.association.directions import SMALLEST_GROUP
+from gwsieve.association.genotype_rows import GenotypeRows
+from gwsieve.association.null_model import NullModel
+from gwsieve.association.recheck import Recheck
+from gwsieve.association.regressions import Cox, project_off
+from gwsieve.association.tails import NORMAL_UP_TO, Cumulants, cauchy_log_p, normal_log_p
+
+MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
+MODEL_WEIGHTS = np.array([0.45, 0.1, 0.1, 0.1, 0.25])
+TIME = "time"
+
+_CODINGS = (ADDITIVE, (1.0, 1.0), (0.0, 1.0), (1.0, 0.0))
+_CLASS_VALUES = np.array([(0, *coding) for coding in _CODINGS])
+_RECHECK_FROM = 3.0
+_REFIT_UNDER = np.log(1e-3)
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """A row per test: the four codings against the residual, then the interactions."""
+
+    adjusted: list[Adjusted]
+    score: Floats
+    variance: Floats  # NaN where the test cannot be formed.
+
+
+class Crossfit:
+    """Tests variants from the class sums of its features.
+
+    `columns` places the null model's samples among the genotype file's `n_samples`.
+    With `additive_only`, the dominant, recessive and heterozygote parts are left out.
+    """
+
+    def __init__(
+        self, null: NullModel, columns: Ints, n_samples: int, additive_only: bool = False
+    ) -> None:
+        self.null, self._additive_only = null, additive_only
+        basis, residual = null.basis, null.residual
+        scores = [residual, *(residual * direction.values for direction in null.directions)]
+        owners = [direction.covariate for direction in null.directions]
+        weights = [direction.weight for direction in null.directions]
+        timed = null.regression.timed_residual() if isinstance(null.regression, Cox) else None
+        if timed is not None:
+            scores.append(timed)
+            owners.append(TIME)
+            weights.append(sum(weights) / 2 or 1)
+        self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
+        self._owners = np.array([-1 if o is None else self.covariates.index(o) for o in owners])
+        self._weights = np.array(weights, float)
+
+        projected = project_off(basis, np.array(scores))
+        scales = np.sqrt(np.einsum("ki,ki->k", projected, projected) / len(residual))
+        projected /= scales[:, None]
+        self._scale = scales[0]
+        self._scores = list(projected.astype(np.float32))
+        self._cumulants = Cumulants(projected)
+        self._smoothers = projected**2 @ basis.T / len(residual)
+        self._curvature = (basis * (self._smoothers[0] @ basis)) @ basis.T
+        self._recheck = Recheck(null, len(scores), columns, n_samples)
+
+    def take_features(self) -> list[np.ndarray]:
+        """Hand over the features, which are large and needed only once."""
+        features, self._scores = [*self.null.basis, *self._scores], []
+        return features
+
+    def test(self, sums: ClassSums, genotypes: GenotypeRows) -> dict[str, np.ndarray]:
+        """Give `log_p`, `beta`, `standard_error`, `best_model`, `best_covariate` and each of
+        `log_p_<model>`. The best are indices into MODELS and `covariates`, or NaN for none."""
+        scores = self._score(sums)
+        z = scores.score / np.sqrt(scores.variance)
+        log_p = self._log_p(z, scores, sums, genotypes)
+        log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])
+        parts = np.vstack([log_p[:4], cauchy_log_p(log_p[4:], self._weights)])
+        best_model = np.nanargmin(parts - np.log(MODEL_WEIGHTS)[:, None], axis=0)
+        best_covariate = np.full(len(best_model), np.nan)
+        if (named := self._owners >= 0).any():
+            evidence = (log_p[4:] - np.log(self._weights)[:, None])[named][:, best_model == 4]
+            best_covariate[best_model == 4] = self._owners[named][evidence.argmin(axis=0)]
+        return {
+            "log_p": cauchy_log_p(parts, MODEL_WEIGHTS),
+            **{f"log_p_{model}": part for model, part in zip(MODELS, parts, strict=True)},
+            **self._effects(scores, z[0], log_p[0], sums.flipped, genotypes),
+            "best_model": best_model,
+            "best_covariate": best_covariate,
+        }
+
+    def _score(self, sums: ClassSums) -> _Scores:
+        n_columns, n_samples = self.null.basis.shape
+        adjusted = [adjust(sums, coding, n_columns) for coding in _CODINGS]
+        score = [sums.centred(coding, n_columns) for coding in _CODINGS]
+        variance = []
+        for coding, fit in zip(_CODINGS, adjusted, strict=True):
+            fitted = np.einsum("jv,jv->v", self._curvature @ fit.coefficients, fit.coefficients)
+            variance.append(np.maximum(self._smoothers[0] @ fit.squares - fitted, fit.left / 2))
+            if coding != ADDITIVE:
+                group = sums.coded(coding)
+                small = np.minimum(group, sums.called() - group) < SMALLEST_GROUP - 1e-3
+                variance[-1][small | fit.collinear | self._additive_only] = np.nan
+        additive, interactions = adjusted[0], slice(n_columns + 1, n_columns + len(self._smoothers))
+        relative = self._smoothers[1:] @ additive.squares / additive.squares[0]
+        return _Scores(
+            adjusted,
+            np.vstack([*score, sums.centred(ADDITIVE, interactions)]),
+            np.vstack([*variance, additive.left * np.maximum(relative, 0.5)])
+            * (n_samples / (n_samples - n_columns)),
+        )
+
+    def _log_p(
+        self, z: Floats, scores: _Scores, sums: ClassSums, genotypes: GenotypeRows
+    ) -> Floats:
+        log_p = normal_log_p(z)
+        tests, variants = np.nonzero(np.abs(z) > NORMAL_UP_TO)
+        codings, which, z = (
+            np.where(tests < 4, tests, 0),
+            np.maximum(tests - 3, 0),
+            z[tests, variants],
+        )
+        het, hom = sums.planes[:2, 0, variants]
+        called = sums.called()[variants]
+        counts = np.column_stack([called - het - hom, het, hom]).clip(0)
+        values = _CLASS_VALUES[codings]
+        values = values - (np.einsum("tc,tc->t", values, counts) / called)[:, None]
+        log_p[tests, variants] = self._cumulants.log_p(z, values, counts, which)
+
+        structured = np.array([self._structured(fit) for fit in scores.adjusted])
+        structured = (structured[0] | structured)[codings, variants]
+        doubtful = np.flatnonzero(
+            (np.abs(z) > _RECHECK_FROM) & (structured | sums.fractional[variants])
+        )
+        values = np.where(sums.flipped[variants, None], values[:, ::-1], values)
+        fits = np.array([fit.coefficients[:, variants[doubtful]] for fit in scores.adjusted])
+        fits = fits[codings[doubtful], :, np.arange(len(doubtful))]
+        for piece, dosages in genotypes.take(variants[doubtful]).pieces():
+            at = doubtful[piece]
+            log_p[tests[at], variants[at]] = self._recheck.log_p(
+                self._cumulants,
+                dosages,
+                values[at],
+                fits[piece],
+                which[at],
+                scores.score[tests[at], variants[at]],
+                z[at],
+                structured[at],
+            )
+        return log_p
+
+    def _structured(self, fit: Adjusted) -> Bools:
+        """Where the covariates predict the coding, at about the 10% level."""
+        n_columns, n_samples = self.null.basis.shape
+        critical = n_columns - 1 + 1.28 * np.sqrt(2 * (n_columns - 1)) + 0.4
+        return n_samples * (fit.squares[0] - fit.left) > critical * fit.squares[0]
+
+    def _effects(
+        self, scores: _Scores, z: Floats, log_p: Floats, flipped: Bools, genotypes: GenotypeRows
+    ) -> dict[str, Floats]:
+        """Estimate beta, and the standard error from which the calibrated p-value follows."""
+        linear, variance = self.null.trait.kind == "quantitative", scores.variance[0]
+        slope = self._scale / scores.adjusted[0].left if linear else 1 / (self._scale * variance)
+        beta = np.where(flipped, -slope, slope) * scores.score[0]
+        if not linear:
+            hits = np.flatnonzero(log_p < _REFIT_UNDER)
+            for piece, dosages in genotypes.take(hits).filled_pieces():
+                beta[hits[piece]] = [self.null.regression.effect(row) for row in dosages]
+        standard_error, far = slope * np.sqrt(variance), np.abs(z) > NORMAL_UP_TO
+        normal_score = -ndtri_exp(log_p[far] - np.log(2))
+        standard_error[far] = np.abs(beta[far]) / np.maximum(normal_score, 1e-3)
+        return {"beta": beta, "standard_error": standard_error}

@@ -1,0 +1,64 @@
+"""A second, sample-by-sample look at a small p-value that class sums cannot vouch for.
+
+Class sums treat a variant's carriers as a random draw of the samples. That fails where the
+covariates predict the genotype: an allele of one outlying population meets only the extreme
+values of a principal component. They also do not show the shape of dosages.
+"""
+
+import numpy as np
+
+from gwsieve.arrays import Bools, Floats, Ints, Singles
+from gwsieve.association.null_model import NullModel
+from gwsieve.association.recheck_kernels import residual_power_sums
+from gwsieve.association.tails import NORMAL_UP_TO, Cumulants, normal_log_p, three_classes
+
+
+class Recheck:
+    """The null model's arrays, in the order of the genotype file."""
+
+    def __init__(self, null: NullModel, n_scores: int, columns: Ints, n_samples: int) -> None:
+        def spread(rows: list[np.ndarray]) -> Singles:
+            placed = np.zeros((len(rows), n_samples), np.float32)
+            placed[:, columns] = rows
+            return placed
+
+        profile, squares = null.variance_profile(), null.residual**2 / np.mean(null.residual**2)
+        directions = [np.ones(len(columns))] * n_scores
+        for place, direction in enumerate(null.directions, 1):
+            directions[place] = direction.values / np.sqrt(np.mean(squares * direction.values**2))
+        self._basis, self._directions = spread(list(null.basis)), spread(directions)
+        self._profile = spread([profile])[0]
+        # The profile is only a smoothing, so it is scaled to be right on average.
+        self._scales = np.array([max(1 / np.mean(profile * d**2), 1) for d in directions])
+        self._inflation = len(columns) / (len(columns) - len(null.basis))
+
+    def log_p(
+        self,
+        cumulants: Cumulants,
+        dosages: Singles,
+        values: Floats,
+        coefficients: Floats,
+        which: Ints,
+        score: Floats,
+        z: Floats,
+        structured: Bools,
+    ) -> Floats:
+        """Test the score columns `which` again; where `structured`, also given the carriers.
+
+        `values` are the centred codings of the dosages 0, 1 and 2, and `coefficients` their fit.
+        """
+        sums = np.zeros((len(z), 2, 7))
+        values, coefficients = (np.ascontiguousarray(a, np.float32) for a in (values, coefficients))
+        residual_power_sums(
+            dosages, values, coefficients, self._basis, self._directions, which, self._profile, sums
+        )
+        log_p = cumulants.log_p(z, *three_classes(sums[:, 0, :6]), which)
+
+        tests = np.flatnonzero(structured & (sums[:, 1, 0] > 0))
+        given = sums[tests, 1]
+        variance = np.maximum(given[:, 6] * self._scales[which[tests]], given[:, 0] / 2)
+        z = score[tests] / np.sqrt(variance * self._inflation)
+        conditional, far = normal_log_p(z), np.abs(z) > NORMAL_UP_TO
+        conditional[far] = cumulants.log_p(z[far], *three_classes(given[far, :6]))
+        log_p[tests] = np.maximum(log_p[tests], conditional)
+        return log_p

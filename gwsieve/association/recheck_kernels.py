@@ -1,0 +1,72 @@
+"""Power sums of a genotype coding's residuals, sample by sample."""
+
+import numba
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints, Singles
+
+_TILE = 1024  # Samples whose basis stays in cache for all the tests.
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _add_powers(weights: Singles, profile: Singles, sums: Floats) -> None:
+    s2 = s3 = s4 = s5 = s6 = s7 = variance = 0.0
+    for sample in range(len(weights)):
+        weight = np.float64(weights[sample])
+        square = weight * weight
+        cube = square * weight
+        s2 += square
+        s3 += cube
+        s4 += square * square
+        s5 += square * cube
+        s6 += cube * cube
+        s7 += square * square * cube
+        variance += square * profile[sample]
+    for index, value in enumerate((s2, s3, s4, s5, s6, s7, variance)):
+        sums[index] += value
+
+
+@numba.njit(nogil=True, cache=True)
+def residual_power_sums(
+    dosages: Singles,
+    values: Singles,
+    coefficients: Singles,
+    basis: Singles,
+    directions: Singles,
+    which: Ints,
+    profile: Singles,
+    sums: Floats,
+) -> None:
+    """Add Σ weight**(2…7) and Σ weight²·profile to `sums`, of shape (n_tests, 2, 7).
+
+    The weights are first the coding's residuals, then those times the test's direction.
+
+    Parameters
+    ----------
+    dosages : shape (n_tests, n_samples)
+    values : shape (n_tests, 3)
+        The centred coding of 0, 1 and 2 copies.
+    coefficients : shape (n_tests, n_columns)
+    basis, directions : shapes (n_columns, n_samples) and (n_directions, n_samples)
+        Zero for samples outside the analysis.
+    """
+    buffer, one = np.empty(_TILE, np.float32), np.float32(1)
+    for start in range(0, basis.shape[1], _TILE):
+        stop = min(start + _TILE, basis.shape[1])
+        weights, analysed = buffer[: stop - start], basis[0, start:stop]
+        for test in range(len(dosages)):
+            middle, calls = values[test, 1], dosages[test, start:stop]
+            below, above = middle - values[test, 0], values[test, 2] - middle
+            for sample in range(len(weights)):
+                call = calls[sample]
+                coded = middle + (call - one) * (above if call > one else below)
+                weights[sample] = coded * analysed[sample] if call == call else np.float32(0)
+            for column in range(1, len(basis)):
+                coefficient, row = coefficients[test, column], basis[column, start:stop]
+                for sample in range(len(weights)):
+                    weights[sample] -= coefficient * row[sample]
+            _add_powers(weights, profile[start:stop], sums[test, 0])
+            row = directions[which[test], start:stop]
+            for sample in range(len(weights)):
+                weights[sample] *= row[sample]
+            _add_powers(weights, profile[start:stop], sums[test, 1])

@@ -1,0 +1,92 @@
+"""`gwsieve scan`."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gwsieve.cli.options import GroupedCommand, setting_options
+from gwsieve.cli.terminal import logging_to_terminal, printable, progress_bar
+from gwsieve.pipeline.signals import stop_on_signals
+from gwsieve.settings import SETTINGS, Settings, make_settings
+
+if TYPE_CHECKING:
+    from gwsieve.report.result import ScanResult
+
+_HITS_SHOWN = 20
+
+
+@click.command(cls=GroupedCommand)
+@setting_options(*SETTINGS)
+@click.option("--config", metavar="FILE", help="The same settings from a TOML file; flags win.")
+def scan(config: str | None, **flags: Any) -> None:
+    """Test each variant for association with a trait.
+
+    \b
+    Example:
+      gwsieve scan --vcf chr19.vcf.gz --pheno traits.tsv \\
+        --pheno-name brain_volume --transform log --covar-name age,sex \\
+        --gene APOE --build GRCh37 --out apoe
+
+    The same command again continues an interrupted run.
+    """
+    run_and_print(make_settings(flags, config))
+
+
+def run_and_print(settings: Settings) -> None:
+    with (
+        stop_on_signals(partial(click.echo, err=True)),
+        logging_to_terminal(settings.quiet),
+        progress_bar("variants", settings.quiet) as advance,
+    ):
+        from gwsieve.pipeline.run import run_scan
+
+        result = run_scan(settings, progress=advance)
+    _print_result(result, settings)
+
+
+def _print_result(result: "ScanResult", settings: Settings) -> None:
+    import pyarrow.compute as pc
+
+    for trait in result.record.traits:
+        hits = result.hits.filter(pc.equal(result.hits["phenotype"], trait.name))
+        if shown := hits[: max(settings.top, _HITS_SHOWN)].to_pylist():
+            heading = f"Top hits for {trait.name} (* p < {trait.threshold:.2g}"
+            more = f"; {len(hits) - len(shown):,} more in top_hits.tsv" * (len(hits) > len(shown))
+            click.echo(printable(f"\n{heading}{more})\n{_aligned([*map(_cells, shown)])}"))
+    click.echo()
+    for finding in result.findings():
+        click.echo(click.wrap_text(printable(finding), 100))
+    report = "" if settings.no_report else "; open report.html there"
+    click.echo(f"\nThe results are in {settings.out}{report}.")
+
+
+def _cells(hit: dict[str, Any]) -> dict[str, str]:
+    cells = {
+        "variant": hit["variant_id"],
+        "position": f"{hit['chromosome']}:{hit['position']}",
+        "allele": hit["effect_allele"][:10],
+        "freq": f"{hit['effect_allele_frequency']:.3g}",
+        "p_value": _p_text(hit["neg_log10_p"]) + "*" * hit["significant"],
+    }
+    if "statistic" in hit:
+        cells["statistic"] = f"{hit['statistic']:.2f}"
+    else:
+        cells["p_additive"] = _p_text(hit["neg_log10_p_additive"])
+        cells["beta"] = f"{hit['beta']:.3g}"
+        cells["best_model"] = ": ".join(filter(None, [hit["best_model"], hit["best_covariate"]]))
+    if "nearest_gene" in hit:
+        cells["gene"] = hit["nearest_gene"] or ""
+    return cells
+
+
+def _p_text(neg_log10_p: float) -> str:
+    from decimal import Decimal
+
+    return f"{Decimal(10) ** Decimal(-neg_log10_p):{'.2g' if neg_log10_p < 3 else '.1e'}}"
+
+
+def _aligned(rows: list[dict[str, str]]) -> str:
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

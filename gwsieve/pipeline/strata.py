@@ -1,0 +1,96 @@
+"""The samples and model that a trait is tested with, which differ on X and Y."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pandas.util import hash_array
+
+from gwsieve.arrays import Bools
+from gwsieve.association.alleles import Filters
+from gwsieve.association.scanner import Scanner
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.errors import InputError
+from gwsieve.genotypes.protocol import MALE, UNKNOWN_SEX
+from gwsieve.genotypes.regions import AUTOSOMAL, X_LINKED
+from gwsieve.settings import Settings
+from gwsieve.variables import Variable
+
+_FITTING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Stratum:
+    cohort: Cohort
+    scanner: Scanner
+
+
+class TraitModels:
+    """One trait in one set of genotyped samples. X and Y are fitted when first met."""
+
+    def __init__(self, cohort: Cohort, n_samples: int, settings: Settings) -> None:
+        self.cohort, self.n_samples = cohort, n_samples
+        self.sex_known = bool(np.mean(cohort.sex != UNKNOWN_SEX) > 0.5)
+        self._method, self._seed = settings.method, settings.seed
+        self._filters = Filters(settings.maf, settings.mac, settings.geno, settings.min_info)
+        self.autosomal = self._fit(cohort)
+        self._strata: dict[int, Stratum | None] = {AUTOSOMAL: self.autosomal}
+
+    def stratum(self, kind: int) -> Stratum | None:
+        """The model for a kind of chromosome; None if its samples cannot support one."""
+        if kind not in self._strata:
+            with _FITTING:
+                if kind not in self._strata:
+                    self._strata[kind] = self._fit_sex_linked(kind)
+        return self._strata[kind]
+
+    def _fit_sex_linked(self, kind: int) -> Stratum | None:
+        if not self.sex_known:
+            if self._method == "split" and kind == X_LINKED:
+                raise InputError(
+                    "--method split needs the samples' sex on chromosome X. Add a column `sex` "
+                    "(male/female or 1/2) to the table of traits, or leave out X with --region."
+                )
+            return self._fit(self.cohort, additive_only=True)
+        sex = self.cohort.sex
+        cohort = self.cohort.take(sex != UNKNOWN_SEX if kind == X_LINKED else sex == MALE)
+        male, trait = cohort.sex == MALE, cohort.trait
+        varies = len(np.unique(trait.values)) > 1 and (trait.event is None or trait.event.any())
+        cohort = replace(cohort, covariates=(*cohort.covariates, Variable("sex", male * 1.0)))
+        try:
+            return self._fit(cohort, haploid=male) if varies else None
+        except InputError:  # Too few males for the covariates, say. The other variants stand.
+            return None
+
+    def _fit(
+        self, cohort: Cohort, haploid: Bools | None = None, additive_only: bool = False
+    ) -> Stratum:
+        scanner = Scanner(
+            cohort.trait,
+            cohort.covariates,
+            cohort.columns,
+            self.n_samples,
+            first_half=_first_half(cohort.ids, self._seed),
+            haploid=np.zeros(len(cohort.ids), bool) if haploid is None else haploid,
+            method=self._method,
+            seed=self._seed,
+            filters=self._filters,
+            additive_only=additive_only,
+        )
+        return Stratum(cohort, scanner)
+
+
+def fit_traits(
+    cohorts: Sequence[Cohort], n_samples: int, settings: Settings, n_threads: int
+) -> list[TraitModels]:
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(lambda cohort: TraitModels(cohort, n_samples, settings), cohorts))
+
+
+def _first_half(ids: np.ndarray, seed: int) -> Bools:
+    key = hashlib.blake2b(str(seed).encode(), digest_size=8).hexdigest()
+    hashes = hash_array(ids, hash_key=key, categorize=False)
+    return hashes < np.sort(hashes)[len(hashes) // 2]
