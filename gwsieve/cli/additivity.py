@@ -17,6 +17,7 @@ from gwsieve.cli.table_tests import (
     resampling_progress,
     table_options,
 )
+from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.additivity import AdditivityResult
@@ -39,10 +40,8 @@ def additivity(as_json: bool, quiet: bool | None, **flags: Any) -> None:
         --terms age,sex,site --allow age:sex --plot effects.png
     """
     from gwsieve.analyses.additivity import additivity_test
-    from gwsieve.cli.terminal import logging_to_terminal
 
-    shown = not quiet and flags["method"] == "hsic"
-    with logging_to_terminal(bool(quiet)), resampling_progress(shown) as progress:
+    with logging_to_terminal(bool(quiet)), resampling_progress(bool(quiet)) as progress:
         outcome = additivity_test(**flags, progress=progress)
     print_results("additivity", outcome, as_json, _verdict)
 

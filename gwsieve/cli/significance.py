@@ -1,5 +1,6 @@
 """`gwsieve significance`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from gwsieve.cli.table_tests import (
     print_results,
     table_options,
 )
+from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.significance import SignificanceResult
@@ -34,16 +36,15 @@ def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
       gwsieve significance demo/data/traits.tsv --response brain_volume \\
         --adjust age,sex --snp sim_causal --bfile demo/data/genotypes
     """
-    from gwsieve.analyses.dataset import split_names
     from gwsieve.analyses.significance import significance_test
-    from gwsieve.cli.terminal import logging_to_terminal
-
-    def verdict(result: "SignificanceResult", level: float) -> list[str]:
-        lines = [dependence(flags["response"], result, split_names(flags["adjust"]), level)]
-        if result.pvalue <= level and result.best_column:
-            lines.append(f"Strongest evidence: {result.best_column}, {result.best_form}")
-        return lines
 
     with logging_to_terminal(bool(quiet)):
         outcome = significance_test(**flags)
-    print_results("significance", outcome, as_json, verdict)
+    print_results("significance", outcome, as_json, partial(_verdict, flags["response"]))
+
+
+def _verdict(response: str, result: "SignificanceResult", level: float) -> list[str]:
+    lines = [dependence(response, result, result.adjusted_for, level)]
+    if result.pvalue <= level and result.best_column:
+        lines.append(f"Strongest evidence: {result.best_column} ({result.best_form})")
+    return lines

@@ -17,6 +17,7 @@ from gwsieve.cli.table_tests import (
     resampling_progress,
     table_options,
 )
+from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.survival import SurvivalResult
@@ -41,10 +42,8 @@ def survival(as_json: bool, quiet: bool | None, **flags: Any) -> None:
         --test sex,site --adjust age --each
     """
     from gwsieve.analyses.survival import survival_test
-    from gwsieve.cli.terminal import logging_to_terminal
 
-    shown = not quiet and flags["method"] != "kernel"
-    with logging_to_terminal(bool(quiet)), resampling_progress(shown) as progress:
+    with logging_to_terminal(bool(quiet)), resampling_progress(bool(quiet)) as progress:
         outcome = survival_test(**flags, progress=progress)
     print_results("survival", outcome, as_json, _verdict)
 

@@ -1,13 +1,14 @@
 """What the commands of the three tests on a table share: flags, and printing the results."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from gwsieve.analyses import SHARED_SETTINGS
 from gwsieve.cli.options import GroupedOption, setting_options
+from gwsieve.cli.terminal import printable, progress_bar
 from gwsieve.settings import GENOTYPES, OUTPUT, TEST, TRAITS
 
 if TYPE_CHECKING:
@@ -74,11 +75,19 @@ def table_options(*left_out: str) -> Decorator:
 
 
 @contextmanager
-def resampling_progress(shown: bool) -> Iterator[Callable[[int, int], None]]:
-    from gwsieve.cli.terminal import progress_bar
+def resampling_progress(quiet: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yield ``progress(done, total)``, which shows a bar for each test that resamples."""
+    with ExitStack() as stack:
+        advance = None
 
-    with progress_bar("resamples", quiet=not shown) as advance:
-        yield lambda done, total: advance(done, total, done)
+        def progress(done: int, total: int) -> None:
+            nonlocal advance
+            advance = advance or stack.enter_context(progress_bar("resamples", quiet))
+            advance(done, total, done)
+            if done >= total:
+                advance = None
+
+        yield progress
 
 
 def print_results(
@@ -100,7 +109,7 @@ def print_results(
         finding, *details = verdict(result, level)
         dropped = f", {result.n_dropped:,} incomplete rows dropped" if result.n_dropped else ""
         figures = f"{result.method} statistic {result.statistic:.5g}, n = {result.n:,}{dropped}"
-        click.echo("\n  ".join([finding, *details, figures]))
+        click.echo(printable("\n  ".join([finding, *details, figures])))
     correction = f" ({LEVEL} over {len(results)} tests)" if len(results) > 1 else ""
     click.echo(f"Verdicts are at the level {level:.2g}{correction}.")
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ _MEASUREMENT = (
     r"^[-+<>=≤≥~$€£('\pZ]*[.,]?\d[\d.,'’\pZ]*(e[+-]?\d+)?([%€)*-]|\pZ[\pL/°²³%]+|[kmc]?[gml])?$"
     r"|^\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T]\d.*)?$"
 )
-_WORD = re.compile(r"[^\W\d]{3}|^(no|[mfynt])$", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]{3}|^(no|[mfwynt])$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Column:
         spellings = ["", *(MISSING if missing is None else missing)]
         codes = _to_numbers(pa.array(spellings))
         kind = self.cells.type
-        if categorical or (pa.types.is_dictionary(kind) and _is_number(kind.value_type)):
-            return self._category(self._present(spellings), codes, exact=True)
-        if _is_number(kind):
+        if categorical or pa.types.is_dictionary(kind):
+            return self._category(self._present(spellings), codes, exact=categorical)
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
             values = _to_numpy(self.cells.cast(pa.float64(), safe=False))
         else:
             text = self._present(spellings)
@@ -107,8 +108,8 @@ class Column:
         if points.any() and _matches(text, _GROUPED_THOUSANDS)[points].all():
             raise self.error(
                 points,
-                "is ambiguous: the table has decimal commas, so the point may group thousands. "
-                "Save the numbers without grouping and with one decimal mark.",
+                "is ambiguous: between semicolons, a point may group thousands. "
+                "Save the numbers without grouping, and with decimal commas.",
             )
 
     def _without_codes(self, values: Floats, codes: Floats, check: bool) -> Floats:
@@ -127,22 +128,28 @@ class Column:
         return values
 
     def _category(self, text: pa.Array, codes: Floats, exact: bool) -> Variable:
-        """Make a category. Unless it is `exact`, Male is male; Aa is never aa."""
+        """Make a category. Unless it is `exact`, the spellings of one word are one level."""
         text = pc.replace_substring_regex(text, r"^([+-]?\d+)[.,]0+$", r"\1")
         spellings = pc.unique(text).drop_null().sort()
         spellings = spellings.filter(pa.array(~np.isin(_to_numbers(spellings), codes)))
         labels = spellings.to_pylist()
-        keys = [label if exact or not _WORD.search(label) else label.casefold() for label in labels]
+        keys = labels if exact else [word_key(label) for label in labels]
         _, first, level = np.unique(np.array(keys, object), return_index=True, return_inverse=True)
-        if len(first) < len(labels):
-            logger.info("In %r, words that differ only in letter case are one level", self.name)
+        if merged := [
+            (labels[first[k]], label)
+            for k, label in zip(level, labels, strict=True)
+            if label != labels[first[k]]
+        ]:
+            logger.info("In %r, spellings such as %r and %r are one level", self.name, *merged[0])
         places = _to_numpy(pc.index_in(text, spellings).fill_null(-1))
         values = np.append(level, np.nan)[places]
         return Variable(self.name, values, tuple(labels[place] for place in first))
 
 
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
+def word_key(label: str) -> str:
+    """Male, male and "male." are one word. Short codes keep their case, as Aa is not aa."""
+    label = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".")
+    return label.casefold() if _WORD.search(label) else label
 
 
 def _is_words(text: pa.Array) -> bool:

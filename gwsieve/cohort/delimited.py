@@ -14,30 +14,29 @@ from gwsieve.cohort.names import Names
 from gwsieve.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "blanks"}
-_HEAD_CHARACTERS = 1 << 20
 
 
 class DelimitedTable:
-    """The text of a table. Only the columns that are asked for become cells."""
+    """A table in UTF-8. Only the columns that are asked for become cells."""
 
-    def __init__(self, text: str, source: str, wanted: Wanted) -> None:
-        end = text.find("\n", _HEAD_CHARACTERS)
-        head = text[: end if end > 0 else None].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    def __init__(self, data: bytes, source: str, wanted: Wanted) -> None:
+        head = [line.decode().rstrip("\n") for line in islice(io.BytesIO(data), HEAD_ROWS)]
         readings = {mark: [split_line(line, mark) for line in head] for mark in SEPARATORS}
         header = find_header(readings, wanted, source)
         self._separator = header.layout
         self._start = header.start
-        self._body = self._tidy(text[sum(len(line) + 1 for line in head[: header.start]) :])
+        self._data = _tidy(data, header.layout)
+        self._offset = sum(map(len, islice(io.BytesIO(self._data), header.start)))
         self.header = Names([*self._row_names(head, len(header.names)), *header.names], source)
-        self.decimal_comma = header.layout == ";" and bool(re.search(rb",\d", self._body))
+        self.decimal_comma = header.layout == ";" and not _has_decimal_points(data)
 
     def cells(self, places: Sequence[int]) -> list[pa.Array]:
         names = [str(place) for place in range(len(self.header))]
         chosen = [names[place] for place in places]
-        has_quotes = b'"' in self._body
+        has_quotes = b'"' in self._data
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(self._body),
+                pa.BufferReader(pa.py_buffer(self._data)[self._offset :]),
                 pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
                 pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=has_quotes),
                 pyarrow.csv.ConvertOptions(
@@ -47,7 +46,7 @@ class DelimitedTable:
                 ),
             )
             # Arrow lets an unclosed quote swallow the lines after it.
-            if not has_quotes or len(table) == self._body.count(b"\n"):
+            if not has_quotes or len(table) == self._count_lines():
                 return table.columns
         except pa.ArrowInvalid:
             pass  # Rows of several widths, which the strict reader accepts or explains.
@@ -58,15 +57,8 @@ class DelimitedTable:
         line, _ = next(islice(self._checked_rows(), row, None))
         return f"line {line}"
 
-    def _tidy(self, text: str) -> bytes:
-        """Empty the rows that hold only separators, and make runs of blanks one separator."""
-        body = re.sub(rb'\n(?:[ \t;,]|"")+(?=\n)', b"\n", f"\n{text}\n".encode())
-        if self._separator == " ":
-            body = body.replace(b"\t", b" ")
-            while b"  " in body:
-                body = body.replace(b"  ", b" ")
-            body = body.replace(b"\n ", b"\n").replace(b" \n", b"\n")
-        return body.rstrip(b"\n")
+    def _count_lines(self) -> int:
+        return self._data.count(b"\n", self._offset) + (not self._data.endswith(b"\n"))
 
     def _row_names(self, head: Sequence[str], width: int) -> list[str]:
         """R's write.table quotes its cells, and leaves its row names out of the header."""
@@ -80,26 +72,43 @@ class DelimitedTable:
         """Yield each row with its line number. Rows may differ in their empty cells at the end."""
         width = len(self.header)
         named = max(place for place in range(width) if self.header[place]) + 1
-        lines = io.TextIOWrapper(io.BytesIO(self._body), "utf-8")
+        lines = io.TextIOWrapper(io.BytesIO(self._data[self._offset :]), "utf-8")
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
-        line = self._start
+        line = self._start + 1
         try:
             for row in reader:
                 if row and (len(row) < named or any(map(str.strip, row[width:]))):
                     raise InputError(
-                        f"{self.header.source}, line {line}: {len(row)} cells separated by "
+                        f"{self.header.source}, line {line}: {len(row)} cell(s) separated by "
                         f"{SEPARATORS[self._separator]}, but the header has {width}. Give every "
                         "row a cell for each column (NA where missing), quote cells that hold "
                         "the separator, and remove notes and row names."
                     )
                 if row:
                     yield line, row + [""] * (width - len(row))
-                line = self._start + reader.line_num
+                line = self._start + reader.line_num + 1
         except csv.Error as error:
             raise InputError(
                 f"{self.header.source}, line {line}: a cell is too long, or its opening quote "
                 f"is not closed at its end ({error}). Close or remove the quote."
             ) from error
+
+
+def _tidy(data: bytes, separator: str) -> bytes:
+    """Empty the lines that hold only separators, and make a run of blanks one separator."""
+    data = re.sub(rb'\n(?:[ \t;,]|""|\xc2\xa0)+(?=\n|\Z)', b"\n", data)
+    if separator == " ":
+        data = data.replace(b"\t", b" ")
+        while b"  " in data:
+            data = data.replace(b"  ", b" ")
+        data = data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+    return data
+
+
+def _has_decimal_points(data: bytes) -> bool:
+    """Whether no number has a comma, and some number has a point that cannot group thousands."""
+    point = rb"(?<![\d.])(\d+\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d+)(?![\d.])"
+    return not re.search(rb",\d", data) and bool(re.search(point, data))
 
 
 def split_line(line: str, separator: str) -> list[str]:

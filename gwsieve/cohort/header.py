@@ -55,6 +55,8 @@ def find_header(layouts: Mapping[Layout, Rows], wanted: Wanted, source: str) -> 
                 has_id = bool(wanted.sample_ids) and width > 1 and not named.isdisjoint(ID_NAMES)
                 score = (len(named & keys), has_id, is_full, -order, -number)
                 candidates.append((score, layout, number))
+                if has_id and is_full and (not keys or named & keys):
+                    break
     if not candidates:
         raise InputError(f"{source} is empty. Give a table with a header and a row per sample.")
     (n_named, has_id, *_), layout, number = max(candidates, key=lambda candidate: candidate[0])

@@ -66,8 +66,9 @@ class Ids:
                 raise ids._repeated(f"{without.source} has no FID to tell them apart.")
         return by_iid
 
-    def examples(self) -> str:
-        return listing(map(repr, self.iid.drop_null()[:4].to_pylist()))
+    def examples(self, with_fid: bool = False) -> str:
+        ids = self.joined if with_fid else self.iid
+        return listing(map(repr, ids.drop_null()[:4].to_pylist())) or "none at all"
 
     def _repeated(self, advice: str) -> InputError:
         labels = self.joined if _has_repeats(self.joined) else self.iid
@@ -82,10 +83,11 @@ class Ids:
 
 
 def no_samples_in_common(table: Ids, genotyped: Ids, advice: str) -> InputError:
+    with_fid = table.repeats or genotyped.repeats
     return InputError(
         f"{table.source} and {genotyped.source} have no samples in common. The first has IDs "
-        f"such as {table.examples()}; the second {genotyped.examples()}. IDs are compared as "
-        f"text. {advice}"
+        f"such as {table.examples(with_fid)}; the second {genotyped.examples(with_fid)}. "
+        f"IDs are compared as text. {advice}"
     )
 
 

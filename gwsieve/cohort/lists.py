@@ -29,13 +29,12 @@ def read_sample_ids(path: str | os.PathLike) -> Ids:
     rows = [split_line(line.strip(" \t,;"), separator) or [""] for line in lines]
     header = Names(rows[0] if rows else [], source)
     if places := header.places(*ID_NAMES):
-        iid, fid, rows = places[0], next(iter(header.places("FID")), None), rows[1:]
+        iid, fid, rows = places[0], header.places("FID")[:1], rows[1:]
     else:
-        iid, fid = (1, 0) if any(len(row) > 1 for row in rows[-1:]) else (0, None)
+        iid, fid = (1, [0]) if separator in last else (0, [])
     # A line with a single cell is an IID, whatever the other lines hold.
-    pairs = {
-        (row[fid or 0] if fid is not None else "", row[min(iid, len(row) - 1)]): None
-        for row in rows
-    }
-    fids, iids = (pa.array([pair[part] for pair in pairs], pa.string()) for part in (0, 1))
-    return Ids(source, iids, None if fid is None else fids)
+    samples = dict.fromkeys(
+        tuple(row[min(place, len(row) - 1)] for place in (iid, *fid)) for row in rows
+    )
+    columns = [[sample[part] for sample in samples] for part in range(1 + len(fid))]
+    return Ids(source, *(pa.array(column, pa.string()) for column in columns))

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gwsieve.arrays import Ints
-from gwsieve.cohort.column import Column
+from gwsieve.arrays import Bools, Ints
+from gwsieve.cohort.column import Column, word_key
 from gwsieve.cohort.ids import Ids, no_samples_in_common
 from gwsieve.cohort.table import Table, read_columns
 from gwsieve.genotypes.protocol import FEMALE, MALE, UNKNOWN_SEX
@@ -59,10 +59,12 @@ def read_records(table: Table, id_place: int, places: Sequence[int]) -> Records:
 
 def _read_sex(column: Column) -> NDArray[np.int8]:
     """Words, or PLINK's 1 for male and 2 for female. Which of 0 and 1 is male cannot be told."""
-    text = pc.utf8_lower(column.text())
+    text = column.text()
+    labels = pc.unique(text).to_pylist()
 
-    def holds(*spellings: str) -> np.ndarray:
-        return pc.is_in(text, pa.array(spellings)).to_numpy(zero_copy_only=False)
+    def holds(*words: str) -> Bools:
+        spellings = pa.array([label for label in labels if word_key(label) in words], pa.string())
+        return pc.is_in(text, spellings).to_numpy(zero_copy_only=False)
 
     male, female = holds(*_SEXES[MALE]), holds(*_SEXES[FEMALE])
     # As PLINK's code for an unknown sex, 0 is the rarest of the three.

@@ -45,6 +45,7 @@ _LOSSES = {
 class _Join:
     """For each genotyped sample: its row in each table or -1, its sex, and whether it is kept."""
 
+    source: str
     trait_rows: Ints
     covariate_rows: Ints
     sex: np.ndarray
@@ -57,9 +58,10 @@ def load_cohorts(settings: Settings, sample_sets: Sequence[Samples]) -> list[lis
     for ids in genotyped:
         ids.require_unique()
     selection = select_columns(settings, sample_sets, genotyped)
-    keep, remove = (path and read_sample_ids(path) for path in (settings.keep, settings.remove))
+    keep = read_sample_ids(settings.keep) if settings.keep else None
+    remove = read_sample_ids(settings.remove) if settings.remove else None
     joins = [
-        _join(selection, samples, ids, keep or None, remove or None)
+        _join(selection, samples, ids, keep, remove)
         for samples, ids in zip(sample_sets, genotyped, strict=True)
     ]
     traits = _read_traits(selection, joins, settings)
@@ -100,7 +102,7 @@ def _join(
         if not removed.any():
             logger.warning("%s lists no sample of %s", remove.source, genotyped.source)
         kept &= ~removed
-    return _Join(trait_rows, covariate_rows, sex, kept)
+    return _Join(samples.source, trait_rows, covariate_rows, sex, kept)
 
 
 def _read_traits(
@@ -142,7 +144,8 @@ def _cohort(
     counts["analysed"] = int(analysed.sum())
     counts["table_only"] = len(labels) - int(np.count_nonzero(join.trait_rows >= 0))
     _log_losses(trait, counts)
-    require_samples(counts["analysed"], trait, covariates, column.source)
+    source = f"{column.source} with genotypes in {join.source}"
+    require_samples(counts["analysed"], trait, covariates, source)
 
     places = np.flatnonzero(analysed)
     ids = labels.take(join.trait_rows[places])
@@ -157,7 +160,7 @@ def _cohort(
                 "Leave it out of --covar-name."
             )
     trait = finish_trait(trait, column, rows, transform)
-    logger.info("%s: analysing %s", trait.name, describe_trait(trait))
+    logger.info("%s: analysing %s", trait.name, describe_trait(trait, transform))
     ids = ids.take(order).to_numpy(zero_copy_only=False)
     return Cohort(trait, taken, ids, places, join.sex[places], counts)
 

@@ -1,8 +1,6 @@
 """Opening a table: text, a workbook, Parquet or a DataFrame."""
 
-import io
 import os
-import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,12 +9,13 @@ import pyarrow as pa
 
 from gwsieve.cohort.column import Column
 from gwsieve.cohort.delimited import DelimitedTable
-from gwsieve.cohort.header import HEAD_ROWS, Wanted, find_header
+from gwsieve.cohort.header import Wanted
 from gwsieve.cohort.names import Names
-from gwsieve.cohort.text import MAX_TEXT_BYTES, decode, read_bytes
+from gwsieve.cohort.text import decode, read_bytes
+from gwsieve.cohort.workbook import WORKBOOK_MAGICS, SheetTable
 from gwsieve.errors import InputError
 
-_ZIP_MAGIC, _XLS_MAGIC, _PARQUET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_PARQUET_MAGIC = b"PAR1\x15"
 
 
 class Table(Protocol):
@@ -40,11 +39,13 @@ def open_table(table: Any, wanted: Wanted) -> Table:
     if _is_parquet(Path(source)):
         return ParquetTable(source)
     raw = read_bytes(source)
-    if raw.startswith((_ZIP_MAGIC, _XLS_MAGIC)):
+    if raw.startswith(WORKBOOK_MAGICS):
         return SheetTable(raw, source, wanted)
     text = decode(raw, source)
-    del raw
-    return DelimitedTable(text, source, wanted)
+    del raw  # At most two copies of a large table exist at a time.
+    data = text.encode()
+    del text
+    return DelimitedTable(data, source, wanted)
 
 
 def read_columns(table: Table, places: Iterable[int]) -> dict[int, Column]:
@@ -99,7 +100,7 @@ class ParquetTable:
         try:
             self._file = pyarrow.parquet.ParquetFile(source)
         except (pa.ArrowException, OSError) as error:
-            raise _damaged(source, "Parquet file", error) from error
+            raise self._damaged(source, error) from error
         self._names = self._file.schema_arrow.names
         shown = ["" if name.startswith("__index_level_") else name for name in self._names]
         self.header = Names([name.strip() for name in shown], source)
@@ -110,60 +111,14 @@ class ParquetTable:
             table = self._file.read(names)
             return [table[name] for name in names]
         except (pa.ArrowException, OSError, KeyError) as error:
-            raise _damaged(self.header.source, "Parquet file", error) from error
+            raise self._damaged(self.header.source, error) from error
 
     def locate(self, row: int) -> str:
         return f"row {row + 1}"
 
-
-class SheetTable:
-    """The first sheet of a workbook that has the wanted columns."""
-
-    decimal_comma = False
-
-    def __init__(self, raw: bytes, source: str, wanted: Wanted) -> None:
-        sheets = _read_sheets(raw, source)
-        heads = {
-            name: [[_cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-            for name, rows in sheets.items()
-        }
-        header = find_header(heads, wanted, source)
-        self.header = Names(header.names, f"{source} (sheet {header.layout})")
-        numbered = list(enumerate(sheets[header.layout], 1))[header.start :]
-        self._rows = [(n, row) for n, row in numbered if any(map(_cell_text, row))]
-
-    def cells(self, places: Sequence[int]) -> list[pa.Array]:
-        return [
-            pa.array([_cell_text(row[place]) for _, row in self._rows], pa.string())
-            for place in places
-        ]
-
-    def locate(self, row: int) -> str:
-        return f"row {self._rows[row][0]}"
-
-
-def _read_sheets(raw: bytes, source: str) -> dict[str, list[list[Any]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        parts = zipfile.ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(_ZIP_MAGIC) else []
-        if sum(part.file_size for part in parts) > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{source} unpacks to more than {MAX_TEXT_BYTES / 1e9:g} GB, the limit for a "
-                "table. Keep only the columns that you need, or save it as Parquet."
-            )
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        return {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        }
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise _damaged(source, "workbook", error) from error
-
-
-def _cell_text(cell: Any) -> str:
-    """A workbook stores the ID 7 as 7.0."""
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+    @staticmethod
+    def _damaged(source: str, error: Exception) -> InputError:
+        return InputError(f"Cannot read {source} as Parquet: {error}. Save or copy it again.")
 
 
 def _is_parquet(path: Path) -> bool:
@@ -171,7 +126,3 @@ def _is_parquet(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC
-
-
-def _damaged(source: str, kind: str, error: Exception) -> InputError:
-    return InputError(f"Cannot read {source} as a {kind}: {error}. Save or copy it again.")

@@ -1,6 +1,7 @@
 """Users' text files: tables and lists, gzipped or not, in the encodings that people save."""
 
 import gzip
+import io
 import logging
 import os
 import zlib
@@ -19,16 +20,18 @@ def read_bytes(path: str | os.PathLike) -> bytes:
     try:
         with Path(path).open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            raw = stream.read(MAX_TEXT_BYTES + 1)
+            raw = io.BytesIO()
+            while raw.tell() <= MAX_TEXT_BYTES and (chunk := stream.read(1 << 20)):
+                raw.write(chunk)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}. Check the path and the file.") from error
-    if len(raw) > MAX_TEXT_BYTES:
+    if raw.tell() > MAX_TEXT_BYTES:
         raise InputError(
             f"{path} holds more than {MAX_TEXT_BYTES / 1e9:g} GB, the limit for a table or list. "
             "Keep only the columns that you need, or save a table as Parquet."
         )
-    return raw
+    return raw.getvalue()
 
 
 def decode(raw: bytes, path: str | os.PathLike) -> str:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsieve.arrays import Bools, Floats
-from gwsieve.cohort.column import Column
+from gwsieve.arrays import Bools, Floats, Ints
+from gwsieve.cohort.column import Column, word_key
 from gwsieve.cohort.names import listing
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
@@ -23,6 +23,7 @@ _CODINGS = (
     ("no", "yes"),
     ("n", "y"),
     ("false", "true"),
+    ("f", "t"),
     ("unaffected", "affected"),
     ("censored", "event"),
     ("censored", "dead"),
@@ -92,11 +93,13 @@ def read_survival(time: Column, event: Column, used: Bools, settings: Settings) 
             f"{advice} Otherwise name the event's value with --case."
         )
     logger.info("%s: %s marks an event", event.name, label)
+    if labels.keys() == {label}:
+        logger.warning("%s is %s in every row, so no time counts as censored", event.name, label)
     values = np.where(np.isnan(flags.values), np.nan, times.values)
     return Trait(time.name, "survival", values, flags.values == labels.get(label, np.nan))
 
 
-def finish_trait(trait: Trait, column: Column, rows: np.ndarray, transform: str) -> Trait:
+def finish_trait(trait: Trait, column: Column, rows: Ints, transform: str) -> Trait:
     """Take the analysed `rows` of a trait, check that it can be tested, and transform it."""
     whole, trait = trait, trait.take(rows)
     values = trait.values
@@ -136,12 +139,14 @@ def check_trait_flags(traits: Sequence[Trait], settings: Settings) -> None:
         )
 
 
-def describe_trait(trait: Trait) -> str:
+def describe_trait(trait: Trait, transform: str) -> str:
     """Count the samples, and the cases or events among them."""
     samples = f"{len(trait.values):,} samples"
     if trait.event is not None:
         return f"{samples} ({trait.event.sum():,} events)"
-    return f"{samples} ({int(trait.values.sum()):,} cases)" if trait.kind == "binary" else samples
+    if trait.kind == "binary":
+        return f"{samples} ({int(trait.values.sum()):,} cases)"
+    return samples if transform == "none" else f"{samples} ({transform} transform)"
 
 
 def _parse(column: Column, used: Bools, settings: Settings) -> Variable:
@@ -171,9 +176,9 @@ def _require_two_values(
 
 def _case_label(labels: dict[str, float], chosen: str | None) -> str | None:
     """The value of a case or an event: the user's, or else by a usual coding."""
-    spelled = {label.casefold(): label for label in labels}
+    spelled = {word_key(label): label for label in labels}
     if chosen is not None:
-        return chosen if chosen in labels else spelled.get(chosen.casefold())
+        return chosen if chosen in labels else spelled.get(word_key(chosen))
     for coding in _CODINGS:
         if spelled.keys() <= set(coding):
             return spelled.get(coding[1], coding[1])
