@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import gwsieve
+from gwsieve.cli.main import COMMANDS
+from gwsieve.simulate.demo import CAUSAL_ID, write_demo_study
+from gwsieve.simulate.design import MODELS
+
+HEAVY = {"numpy", "numba", "pandas", "scipy", "pyarrow", "dask", "pysam", "matplotlib"}
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_imports_no_heavy_library(command):
+    words = [sys.executable, "-X", "importtime", "-m", "gwsieve", *command.split(), "--help"]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "Usage:" in result.stdout
+    assert "click" in imported
+    assert not imported & HEAVY
+
+
+def test_the_demo_prints_its_hit_writes_a_report_and_can_run_twice(shell, tmp_path):
+    first, second = (shell("demo", out=tmp_path) for _ in range(2))
+    assert (first.exit_code, second.exit_code) == (0, 0)
+    assert first.stdout == second.stdout
+    assert first.stdout.startswith("Simulated")
+    assert first.stdout.count(CAUSAL_ID) > 1
+    assert CAUSAL_ID in (tmp_path / "report.html").read_text()
+    table = gwsieve.read_results(tmp_path).table
+    assert (len(table), set(table["n"])) == (169, {780})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_demo_effect_is_found_and_a_linear_test_misses_it_for_any_seed(tmp_path, seed):
+    write_demo_study(tmp_path / "data", seed)
+    hits = gwsieve.scan(
+        bfile=tmp_path / "data/genotypes",
+        pheno=tmp_path / "data/traits.tsv",
+        pheno_name="brain_volume",
+        transform="log",
+        covar_name="age,sex,site",
+        out=tmp_path / "out",
+        no_report=True,
+    ).top_hits
+    causal = hits.set_index("variant_id").loc[CAUSAL_ID]
+    assert causal["p_value"] < 5e-8
+    assert causal["p_additive"] > 0.05 / 169
+    assert causal["best_model"] == "heterozygote"
+
+
+def test_the_demo_leaves_a_data_folder_of_the_users_alone(shell, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/traits.tsv").write_text("mine")
+    assert shell("demo", out=tmp_path).exit_code == 2
+    assert (tmp_path / "data/traits.tsv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "trait",
+    [{"pheno_name": "y1"}, {"pheno_name": "case1"}, {"time": "time1", "event": "event1"}],
+    ids=["quantitative", "binary", "survival"],
+)
+def test_a_scan_finds_exactly_what_simulate_planted(shell, tmp_path, trait):
+    effects = [f"--effect={model}=0.04" for model in MODELS]
+    sizes = {"samples": 6_000, "variants": 200, "binary": 1, "survival": 1, "case_rate": 0.4}
+    shell("simulate", *effects, **sizes, missing_rate=0.01, out=tmp_path)
+    truth = pd.read_csv(tmp_path / "truth.tsv", sep="\t")
+    planted = truth["variant_id"][truth["phenotype"].isin(trait.values())]
+    hits = gwsieve.scan(
+        bfile=tmp_path / "genotypes",
+        pheno=tmp_path / "traits.tsv",
+        **trait,
+        covar_name="age,sex",
+        threshold=5e-8,
+        out=tmp_path / "out",
+    ).top_hits
+    assert len(planted) == len(MODELS)
+    assert set(hits["variant_id"][hits["significant"]]) == set(planted)
