@@ -1,0 +1,1 @@
+"""The benchmark matrix: its data, its cases and how they are timed."""

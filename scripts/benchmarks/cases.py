@@ -1,0 +1,205 @@
+"""The rows of the benchmark: what gwsieve runs, what it is compared with, and the targets."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from benchmarks.commands import GWSIEVE, PLINK2, THREADS, Command, Extrapolated, read_file
+from benchmarks.data import Data, Study, converted, imputed
+
+IMPORTS = Command(
+    "importing the libraries",
+    (sys.executable, "-c", "import numpy,numba,pandas,scipy.special,pyarrow.parquet,dask,pysam"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """gwsieve beside a peer.
+
+    The targets are the least `speedup` over the peer, and the most memory: in `gigabytes`, or as
+    `memory_ratio` to the peer's.
+    """
+
+    about: str
+    ours: Command
+    peer: Command | Extrapolated
+    speedup: float | None = None
+    gigabytes: float | None = None
+    memory_ratio: float | None = None
+
+
+def _covariates(count: int) -> str:
+    return f"age,sex,PC1-PC{count - 2}"
+
+
+def _settings(study: Study, **changes: object) -> dict[str, str]:
+    """The usual scan. A change to None leaves a setting out."""
+    usual = {"pheno": study.table, "pheno_name": "y1", "covar_name": _covariates(12)}
+    usual |= {"threads": THREADS, "no_report": True, "out": "out"}
+    settings = study.settings | usual | changes
+    return {
+        name: value if value is True else str(value) for name, value in settings.items() if value
+    }
+
+
+def scan(study: Study, label: str = "gwsieve", **changes: object) -> Command:
+    flags = (
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in _settings(study, **changes).items()
+    )
+    return Command(label, (*GWSIEVE, "scan", *flags), study.genotypes)
+
+
+def scan_from_python(study: Study) -> Command:
+    code = f"import gwsieve; gwsieve.scan(**{_settings(study)!r})"
+    return Command("gwsieve", (sys.executable, "-c", code), study.genotypes)
+
+
+def plink(
+    study: Study, *modifiers: str, trait: str = "y1", covariates: int = 12, share: float = 1
+) -> Command | Extrapolated:
+    """`plink2 --glm`, timed on the first `share` of the variants."""
+    words = (*PLINK2, *study.plink_flags, "--pheno", study.table, "--pheno-name", trait, "--1")
+    if covariates:
+        words += ("--covar-name", _covariates(covariates), "--covar-variance-standardize")
+    words += ("--glm", *modifiers, "hide-covar" if covariates else "allow-no-covars")
+    whole = Command(" ".join(["`plink2 --glm", *modifiers]) + "`", words, study.genotypes)
+    if share == 1:
+        return whole
+    count = max(10, round(share * study.n_variants))
+    return Extrapolated(
+        f"{whole.label}, scaled from {count:,} variants",
+        part=replace(whole, words=(*words, "--snps", f"snp1-snp{count}")),
+        factor=(study.n_variants - 1) / (count - 1),
+        startup=replace(whole, words=(*words, "--snp", "snp1")),
+    )
+
+
+def _size(study: Study) -> str:
+    return f"{study.n_samples:,} × {study.n_variants:,}"
+
+
+def _against_plink(about: str, study: Study, share: float = 1, **targets: float) -> Case:
+    return Case(f"{about}, {_size(study)}", scan(study), plink(study, share=share), **targets)
+
+
+def _against_interaction(about: str, study: Study, share: float, speedup: float) -> Case:
+    peer = plink(study, "genotypic", "interaction", share=share)
+    return Case(f"{about}, {_size(study)}", scan(study), peer, speedup)
+
+
+def _with_covariates(study: Study, count: int, share: float) -> Case:
+    ours = scan(study, covar_name=count and _covariates(count))
+    return Case(f"{count} covariates", ours, plink(study, covariates=count, share=share))
+
+
+def _against_usual(about: str, study: Study, usual: str, **changes: object) -> Case:
+    return Case(about, scan(study, **changes), scan(study, f"gwsieve, {usual}"))
+
+
+def _report(study: Study) -> Case:
+    return Case("with the report", scan(study, no_report=None), plink(study))
+
+
+def _reading(study: Study) -> Case:
+    peer = Command("just reading the bed", read_file(study.genotypes), study.genotypes)
+    return Case(f"bed, array-like, {_size(study)}", scan(study), peer)
+
+
+def _binary(study: Study) -> Case:
+    peer = plink(study, "firth-fallback", trait="case1", share=0.005)
+    return Case("binary trait, 5% cases", scan(study, pheno_name="case1"), peer, speedup=20)
+
+
+def _ten_traits(study: Study) -> Case:
+    ours = scan(study, pheno_name=",".join(f"y{number}" for number in range(1, 11)))
+    peer = Extrapolated("ten gwsieve runs, scaled from one", scan(study), factor=10)
+    return Case("ten traits", ours, peer, speedup=2)
+
+
+def _split(study: Study) -> Case:
+    return _against_usual(f"`--method split`, {_size(study)}", study, "`crossfit`", method="split")
+
+
+def _python(study: Study) -> Case:
+    return Case("`gwsieve.scan`", scan_from_python(study), scan(study, "gwsieve, from the shell"))
+
+
+def _gene(demo: Study, about: str, speedup: float, **changes: object) -> Case:
+    changes |= {"pheno_name": "brain_volume", "covar_name": "age,sex"}
+    ours = scan(demo, gene="APOE", build="GRCh37", **changes)
+    return Case(f"{about}, {demo.n_samples} samples", ours, IMPORTS, speedup)
+
+
+def _region(study: Study) -> Case:
+    ours = scan(study, region="19:22,000,000-23,000,000")
+    return Case(f"1 Mb of an indexed VCF.gz, {_size(study)}", ours, IMPORTS)
+
+
+def _memory(long: Study, short: Study) -> Case:
+    peer = scan(short, f"gwsieve, {short.n_variants:,} variants")
+    return Case(f"{long.n_variants:,} variants", scan(long), peer, memory_ratio=1.3)
+
+
+# A case is a function of the data, so that only the studies of the chosen cases are made.
+CASES: dict[str, Callable[[Data], Case]] = {
+    "bed": lambda data: _against_plink(
+        "bed, array-like", data.bed("array"), speedup=4, gigabytes=1.5
+    ),
+    "report": lambda data: _report(data.bed("array")),
+    "reading": lambda data: _reading(data.bed("array")),
+    "covariates-0": lambda data: _with_covariates(data.bed("array"), 0, share=1),
+    "covariates-40": lambda data: _with_covariates(data.bed("array"), 40, share=0.1),
+    "binary": lambda data: _binary(data.bed("array")),
+    "survival": lambda data: _against_usual(
+        "survival trait, 5% events",
+        data.bed("array"),
+        "quantitative trait",
+        pheno_name=None,
+        time="time1",
+        event="event1",
+    ),
+    "ten-traits": lambda data: _ten_traits(data.bed("array")),
+    "python": lambda data: _python(data.bed("array")),
+    "cluster": lambda data: _against_usual(
+        f"`--cluster local`, {THREADS} workers",
+        data.bed("array"),
+        "threads",
+        cluster="local",
+        workers=THREADS,
+    ),
+    "memory": lambda data: _memory(data.bed("array"), data.bed("array-short")),
+    "sequencing": lambda data: _against_plink(
+        "bed, sequencing-like", data.bed("sequencing"), speedup=2
+    ),
+    "missing": lambda data: _against_plink(
+        "bed, 1% missing calls", data.bed("missing"), share=0.01, speedup=30
+    ),
+    "interaction": lambda data: _against_interaction(
+        "bed, 1% missing calls", data.bed("missing"), share=0.0025, speedup=100
+    ),
+    "vcf": lambda data: _against_plink(
+        "VCF.gz", converted(data.bed("array-short"), "vcf.gz"), speedup=2
+    ),
+    "bcf": lambda data: _against_plink("BCF", converted(data.bed("array-short"), "bcf"), speedup=2),
+    "pgen": lambda data: _against_plink("pgen", converted(data.bed("array"), "pgen"), speedup=2),
+    "bgen": lambda data: _against_plink(
+        "BGEN of hard calls", converted(data.bed("array-short"), "bgen"), speedup=2
+    ),
+    "vcf-dosage": lambda data: _against_plink(
+        "VCF.gz with DS", converted(imputed(data.bed("array-shorter")), "vcf.gz"), speedup=2
+    ),
+    "pgen-dosage": lambda data: _against_plink(
+        "pgen of dosages", imputed(data.bed("array-short")), speedup=2
+    ),
+    "bgen-dosage": lambda data: _against_plink(
+        "BGEN of dosages", converted(imputed(data.bed("array-short")), "bgen"), speedup=2
+    ),
+    "cohort": lambda data: _against_interaction("bed", data.bed("cohort"), share=0.05, speedup=2),
+    "biobank": lambda data: _against_plink("bed", data.bed("biobank"), gigabytes=4),
+    "split": lambda data: _split(data.bed("cohort-short")),
+    "gene": lambda data: _gene(data.demo(), "a gene", speedup=0.5),
+    "gene-report": lambda data: _gene(data.demo(), "a gene and its report", 0.25, no_report=None),
+    "region": lambda data: _region(converted(data.bed("array-short"), "vcf.gz")),
+}
