@@ -27,7 +27,7 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
         else:
             ax.plot(marks.x, marks.y, "--" if marks.shape == "dashes" else "-", lw=size, **style)
 
-    width, height = ax.bbox.size * 96 / ax.figure.dpi
+    width, height = (side * 96 / ax.figure.dpi for side in (ax.bbox.width, ax.bbox.height))
     ticks = chart.legible_ticks(width)
     ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small", **_PLAIN)
     ax.set_yticks(list(chart.y.ticks), list(chart.y.ticks.values()), fontsize="small", **_PLAIN)
@@ -40,6 +40,7 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
         ax.annotate(label.text, (label.x, label.y), fontsize="small", **placed, **_PLAIN)
     if entries := sum(marks.legend is not None for marks in chart.marks):
         legend = ax.legend(
+            handles=ax.get_legend_handles_labels()[0],
             loc="lower right",
             bbox_to_anchor=(1, 1),
             ncols=max(1, min(entries, int(width // 120))),

@@ -57,8 +57,13 @@ class Axis:
 
     @classmethod
     def between(cls, title: str, low: float, high: float) -> "Axis":
-        ticks = round_steps(low, high, 7).tolist()
-        return cls(title, low, high, {x: f"{x + 0:,.10g}".replace("-", "−") for x in ticks})
+        ticks = (round_steps(low, high, 7) + 0.0).tolist()  # The sum turns −0 into 0.
+        decimals = max(
+            len(np.format_float_positional(x, 11, trim="-").partition(".")[2]) for x in ticks
+        )
+        plain = decimals <= 6 and 1e-6 < max(abs(low), abs(high)) < 1e8
+        form = f",.{decimals}f" if plain else ".10g"
+        return cls(title, low, high, {x: format(x, form).replace("-", "−") for x in ticks})
 
     def share(self, values: Floats | Sequence[float] | float) -> Floats:
         """How far along the axis the values lie, from 0 to 1."""

@@ -58,7 +58,7 @@ def lay_out(reader: ResultsReader, trait: str) -> Genome:
     names = sorted(extents, key=_chromosome_order)
     first, last = np.array([extents[name] for name in names], float).T
     # A short chromosome keeps enough room to be seen.
-    gap = max((last - first).sum(), 1) * 0.12 / max(len(names), 12)
+    gap = max((last - first).sum(), 1) * 0.12 / max(len(names), 4)
     ends = first[0] + np.cumsum(last - first + gap) - gap
     shifts = dict(zip(names, ends - last, strict=True))
     spelled = {spelling: shifts[name] for spelling, name in canonical.items()}

@@ -39,9 +39,7 @@ def interaction_chart(run: FinishedRun, trait: TraitRecord, lead: Hit) -> Chart 
     across = run.summaries[trait.name].loci[lead["rank"]].across
     if across is None:
         return None
-    name = shorten(across.name, 30)
-    titles = {"time": f"Follow-up ({name})", "prediction": "The covariates' prediction"}
-    title = titles.get(across.kind, name)
+    title = shorten(across.title, 40)
     if across.centres is None:
         x = _group_axis(title, across.effects)
     else:

@@ -17,7 +17,7 @@ _NULL_MODELS = {"quantitative": "linear", "binary": "logistic", "survival": "Cox
 
 def methods_paragraph(record: RunRecord) -> str:
     test = _split if record.setting("method") == "split" else _crossfit
-    parts = [_data(record), _filters(record), *test(record), _significance(record)]
+    parts = [_data(record), _filters(record), *test(record), *record.notes, _significance(record)]
     return " ".join(part for part in parts if part)
 
 

@@ -1,6 +1,7 @@
 """report.html: one offline page, built from the output folder alone."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import jinja2
 import pyarrow as pa
+from markupsafe import Markup, escape
 
 from gwsieve.report import locus_charts, methods, scan_charts, svg, wording
 from gwsieve.results.finished import FinishedRun, Hit
@@ -81,6 +83,12 @@ def _best_hits(run: FinishedRun) -> dict[str, Hit]:
     return {hit["phenotype"]: hit for hit in best.to_pylist()}
 
 
+def _prose(text: str | None) -> Markup:
+    """Escape a sentence, and keep a line from breaking inside a number."""
+    number = r"(?<= )(-\d[\d.,e+-]*|\d[\d.]*e-\d+)"
+    return Markup(re.sub(number, r'<span class="whole">\1</span>', str(escape(text or ""))))
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -102,6 +110,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(helpers)
     environment.filters.update(
         p=lambda p: wording.format_p(-math.log10(p)),
+        prose=_prose,
         thousands="{:,}".format,
         percent="{:.2%}".format,
     )

@@ -6,14 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pyarrow.parquet as pq
-
 from gwsieve.errors import InputError
 from gwsieve.report import locus_charts, scan_charts, wording
 from gwsieve.report.chart import Chart
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
-from gwsieve.results.schema import RESULTS_FILE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +38,7 @@ class ScanResult(FinishedRun):
     @cached_property
     def table(self) -> "DataFrame":
         """results.parquet: a row for each trait and variant."""
-        return pq.ParquetFile(self.folder / RESULTS_FILE).read().to_pandas()
+        return self.reader.whole().to_pandas()
 
     @cached_property
     def top_hits(self) -> "DataFrame":

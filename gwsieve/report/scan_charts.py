@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Ints
 from gwsieve.report.chart import (
     BLUE,
     GREY,
@@ -29,7 +29,7 @@ from gwsieve.results.record import TraitRecord
 from gwsieve.results.summaries import Gene
 from gwsieve.results.top_hits import rank_column
 
-_LABELLED_LOCI = 12
+_LABELLED_LOCI = 20
 _QQ_EXACT_RANKS = 20_000  # Later points overlap into a line, so a sample of them draws it.
 _GENE_LANES = 3
 # Darker with more LD, so the order survives grey print and any colour vision.
@@ -47,11 +47,7 @@ def manhattan_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
         for rows, colour in [(~significant & ~odd, BLUE), (~significant & odd, SKY)]
     ]
     marks.append(Marks("dots", x[significant], y[significant], VERMILION, size + 1))
-    leads = run.leads_of(trait)[: min(trait.n_loci, _LABELLED_LOCI)]
-    labels = [
-        Label(place, lead["neg_log10_p"], shorten(lead.get("nearest_gene") or lead["variant_id"]))
-        for place, lead in zip(genome.place(leads).tolist(), leads.to_pylist(), strict=True)
-    ]
+    labels = _peak_labels(run.leads_of(trait)[: min(trait.n_loci, _LABELLED_LOCI)], genome)
     return _genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
 
 
@@ -110,6 +106,19 @@ def qq_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
     )
 
 
+def _peak_labels(leads: pa.Table, genome: Genome) -> list[Label]:
+    """Name each lead that has no better one close by, whose points would cover the name."""
+    places = genome.place(leads)
+    close = 0.03 * (genome.ends[-1] - genome.starts[0])
+    return [
+        Label(
+            places[i], lead["neg_log10_p"], shorten(lead.get("nearest_gene") or lead["variant_id"])
+        )
+        for i, lead in enumerate(leads.to_pylist())
+        if np.all(np.abs(places[:i] - places[i]) > close)
+    ]
+
+
 def _genome_chart(
     description: str, trait: TraitRecord, genome: Genome, marks: list[Marks], labels: list[Label]
 ) -> Chart:
@@ -138,7 +147,7 @@ def _with_gene_track(chart: Chart, genes: list[Gene]) -> Chart:
     """Put each gene under the plot, in the first lane with room for its name, or the emptiest."""
     if not genes:
         return chart
-    lane_height, letter = 0.11 * chart.y.high, (chart.x.high - chart.x.low) / 110
+    lane_height, letter = 0.14 * chart.y.high, (chart.x.high - chart.x.low) / 110
     lane_ends = [-math.inf] * _GENE_LANES
     x: list[float] = []
     y: list[float] = []
@@ -162,10 +171,9 @@ def _with_gene_track(chart: Chart, genes: list[Gene]) -> Chart:
     )
 
 
-def _spread_ranks(n: int, count: int) -> np.ndarray:
+def _spread_ranks(n: int, count: int) -> Ints:
     return np.unique(np.geomspace(1, n, count).round().astype(np.int64))
 
 
 def _highest(marks: list[Marks]) -> float:
-    heights: Floats = np.concatenate([each.y for each in marks])
-    return float(heights.max())
+    return float(np.concatenate([each.y for each in marks]).max())

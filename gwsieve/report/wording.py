@@ -3,12 +3,14 @@
 import math
 from statistics import NormalDist
 
+from gwsieve.report.chart import shorten
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import RunRecord, TraitRecord
 
 # Strict, because the model that is tested was picked as the best of several.
 BEYOND_ADDITIVE = 1e-3
 HIGH_LAMBDA = 1.1
+_LARGE_LOG_RATIO = 2
 _LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
 
 SPLIT_WARNING = (
@@ -76,9 +78,11 @@ def finding_of_all(run: FinishedRun) -> str:
         return f"None of the {len(traits):,} traits has a significant variant."
     hit = run.hits.sort_by([("significant", "descending"), ("neg_log10_p", "descending")])[:1]
     best = hit.to_pylist()[0]
+    share = "Each" if found == len(traits) else f"{found:,}"
+    verb = "has" if found in (1, len(traits)) else "have"
     return (
-        f"{found:,} of the {len(traits):,} traits {'has' if found == 1 else 'have'} a significant "
-        f"locus; the strongest is for {best['phenotype']}, led by {_named(best)}."
+        f"{share} of the {len(traits):,} traits {verb} a significant locus; the strongest is for "
+        f"{best['phenotype']}, led by {_named(best)}."
     )
 
 
@@ -91,15 +95,22 @@ def departs_from_additive(hit: Hit) -> bool:
     return hit["significant"] and beyond is not None and beyond < BEYOND_ADDITIVE
 
 
+def model_label(hit: Hit) -> str:
+    """The best model for a table, with a question mark where it may not be claimed."""
+    name = ": ".join(filter(None, [hit["best_model"], hit["best_covariate"]]))
+    return name if name == "additive" or departs_from_additive(hit) else f"{name}?"
+
+
 def model_verdict(hit: Hit) -> str | None:
     """How a hit acts, as far as the data show. None for `split`, which has no models."""
-    model, allele = hit.get("best_model"), hit["effect_allele"]
+    model, allele = hit.get("best_model"), _allele(hit)
     if model is None:
         return None
-    if model == "additive":
-        return "An additive model fits best."
     covariate, beyond = hit["best_covariate"], hit["p_beyond_additive"]
     evidence = "" if beyond is None else f" (p beyond additive = {format_p(-math.log10(beyond))})"
+    if model == "additive":
+        more = f", but does not explain everything{evidence}" * departs_from_additive(hit)
+        return f"An additive model fits best{more}."
     if departs_from_additive(hit):
         claims = {
             "dominant": f"The {allele} allele is dominant",
@@ -111,7 +122,8 @@ def model_verdict(hit: Hit) -> str | None:
     name = f"An interaction with {covariate}" if model == "interaction" else f"A {model} model"
     if not hit["significant"]:
         return f"{name} fits best, but the variant is not significant."
-    return f"{name} fits best, but an additive effect is not ruled out{evidence}."
+    scale = "" if hit.get("n_cases") is None else " on the log odds"
+    return f"{name} fits best, but an additive effect{scale} is not ruled out{evidence}."
 
 
 def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
@@ -123,8 +135,12 @@ def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
     name = {"binary": "Odds ratio", "survival": "Hazard ratio"}.get(trait.kind, "Additive effect")
     if trait.kind != "quantitative":
         values = [math.exp(min(value, 700)) for value in values]
-    value, low, high = (f"{value:.3g}" for value in values)
-    return f"{name} per {hit['effect_allele']} allele: {value} (95% CI {low} to {high})."
+    value, low, high = (f"{float(f'{value:.3g}'):,g}" for value in values)
+    # The standard error is derived from p, which makes it too small for a very large ratio.
+    trusted = trait.kind == "quantitative" or abs(beta) < _LARGE_LOG_RATIO
+    interval = f"95% CI {low} to {high}, " * trusted
+    p = format_p(hit["neg_log10_p_additive"])
+    return f"{name} per {_allele(hit)} allele: {value} ({interval}additive p = {p})."
 
 
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:
@@ -152,6 +168,10 @@ def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
         "Remove relatives, add principal components as covariates, or confirm hits with a mixed "
         "model."
     )
+
+
+def _allele(hit: Hit) -> str:
+    return shorten(hit["effect_allele"], 12)
 
 
 def _named(hit: Hit) -> str:

@@ -8,11 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.errors import InputError
-from gwsieve.results.reader import ResultsReader
+from gwsieve.results.reader import ResultsReader, unreadable
 from gwsieve.results.record import TraitRecord, read_record
-from gwsieve.results.schema import RECORD_FILE, RESULTS_FILE, SUMMARIES_FILE, TOP_HITS_FILE
+from gwsieve.results.schema import (
+    COLUMN_TYPES,
+    RECORD_FILE,
+    RESULTS_FILE,
+    SUMMARIES_FILE,
+    TOP_HITS_FILE,
+)
 from gwsieve.results.summaries import TraitSummaries, read_summaries
-from gwsieve.results.top_hits import read_top_hits
+from gwsieve.results.top_hits import greedy_loci
+from gwsieve.results.tsv import read_tsv
 
 Hit = dict[str, Any]
 
@@ -27,7 +34,16 @@ class FinishedRun:
     @cached_property
     def hits(self) -> pa.Table:
         """top_hits.tsv as an Arrow table."""
-        return read_top_hits(self.folder)
+        path = self.folder / TOP_HITS_FILE
+        try:
+            hits = read_tsv(path, COLUMN_TYPES)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise unreadable(path, error) from error
+        ranks = [rank + 1 for trait in self.record.traits for rank in range(trait.n_top_hits)]
+        columns = {*self.reader.schema.names, "rank", "q_value", "significant", "p_beyond_additive"}
+        if not columns <= set(hits.column_names) or hits["rank"].to_pylist() != ranks:
+            raise unreadable(path, "its rows or columns have been changed")
+        return hits
 
     @cached_property
     def reader(self) -> ResultsReader:
@@ -37,12 +53,12 @@ class FinishedRun:
     def summaries(self) -> dict[str, TraitSummaries]:
         return read_summaries(self.folder)
 
-    def trait(self, name: str | None, advice: str = "with trait=") -> TraitRecord:
+    def trait(self, name: str | None, flag: str = "trait=") -> TraitRecord:
         """The trait of this name. A run's only trait needs no name."""
         matches = [trait for trait in self.record.traits if name in (None, trait.name)]
         if len(matches) != 1:
             names = ", ".join(trait.name for trait in self.record.traits)
-            raise InputError(f"Choose one of this run's traits {advice}: {names}.")
+            raise InputError(f"Choose one of this run's traits with {flag}: {names}.")
         return matches[0]
 
     def destination(self, path: Path) -> Path:
@@ -60,11 +76,10 @@ class FinishedRun:
 
     def loci_of(self, trait: TraitRecord) -> list[list[int]]:
         """The rows of `hits_of(trait)` in each locus, best first."""
-        hits = self.hits_of(trait)
-        loci: dict[tuple[str, str], list[int]] = {}
-        keys = zip(hits["chromosome"].to_pylist(), hits["locus"].to_pylist(), strict=True)
-        for row, key in enumerate(keys):
-            loci.setdefault(key, []).append(row)
+        loci: dict[int, list[int]] = {}
+        # Not by the `locus` column, since variant IDs need not be unique.
+        for row, lead in enumerate(greedy_loci(self.hits_of(trait)).tolist()):
+            loci.setdefault(lead, []).append(row)
         return list(loci.values())
 
     def leads_of(self, trait: TraitRecord) -> pa.Table:

@@ -37,8 +37,8 @@ def summarise_locus(
 ) -> LocusSummary:
     """The trait by genotype and, for an interaction, the effect across `best_covariate`.
 
-    `dosages` are in the cohort's order, NaN where missing. A `best_covariate` that is neither a
-    covariate nor ``time`` stands for the covariates' prediction of the trait.
+    `dosages` are in the cohort's order, NaN where missing. `best_covariate` is the name of a
+    covariate or, for a survival trait, ``time``.
     """
     called = ~np.isnan(dosages)
     cohort, copies = cohort.take(called), dosages[called].astype(float)
@@ -48,19 +48,6 @@ def summarise_locus(
         return LocusSummary([_mean(*group) for group in groups], [], across)
     times = round_steps(0, float(np.quantile(cohort.trait.values, 0.95)), 30)
     return LocusSummary([], [_curve(*group, times[times > 0]) for group in groups], across)
-
-
-def squared_correlations(lead: Floats | Singles, dosages: Floats | Singles) -> Floats:
-    """Each row's r² with `lead` over the samples called in both; NaN if either is constant."""
-    called = ~np.isnan(dosages) & ~np.isnan(lead)
-    x, y = np.where(called, dosages, 0), np.nan_to_num(lead).astype(float)
-    powers = np.stack([np.ones_like(y), y, y * y])
-    n, sum_y, sum_yy = np.einsum("vs,ps->pv", called, powers)
-    sum_x, sum_xy = np.einsum("vs,ps->pv", x, powers[:2])
-    sum_xx = np.einsum("vs,vs->v", x, x, dtype=float)
-    spread_x, spread_y = n * sum_xx - sum_x**2, n * sum_yy - sum_y**2
-    varies = (spread_x > 1e-9 * n * sum_xx) & (spread_y > 1e-9 * n * sum_yy)
-    return (n * sum_xy - sum_x * sum_y) ** 2 / np.where(varies, spread_x * spread_y, np.nan)
 
 
 def _genotype_groups(copies: Floats) -> Iterator[tuple[str, Bools]]:
@@ -91,7 +78,7 @@ def _curve(label: str, trait: Trait, times: Floats) -> Curve:
     """Kaplan-Meier, at those `times` that leave MIN_GROUP at risk and as many events between."""
     assert trait.event is not None
     risk = RiskSets(trait.values, trait.event)
-    survival = np.cumprod(np.append(1.0, 1 - risk.event_counts / risk.at_risk))
+    survival = risk.kaplan_meier()
     kept_times, kept_survival, events_shown = [0.0], [1.0], 0
     for time in times.tolist():
         passed = np.searchsorted(risk.event_times, time, side="right")
@@ -116,19 +103,13 @@ def _across(cohort: Cohort, copies: Floats, name: str) -> Across | None:
     scores = design @ np.linalg.solve(design.T @ design, design.T @ targets)
 
     covariate = next((each for each in cohort.covariates if each.name == name), None)
-    if covariate is not None:
-        across, strata = Across("covariate", name, [], None), _strata(covariate, trait)
-    elif name == "time":
-        across, strata = Across("time", trait.name, [], None), _periods(trait)
-    else:
-        predicted = Variable(name, scores[:, 0] + outcome.mean())
-        across, strata = Across("prediction", trait.name, [], None), _strata(predicted, trait)
+    strata = _periods(trait) if covariate is None else _strata(covariate, trait)
     fits = [(each, _effect(each, copies[each.rows], scores[each.rows])) for each in strata]
     effects = [effect for _, effect in fits if effect]
     centres = [each.centre for each, effect in fits if effect and each.centre is not None]
     if len(effects) < 2:
         return None
-    return Across(across.kind, across.name, effects, centres or None)
+    return Across(name if covariate else f"Follow-up ({trait.name})", effects, centres or None)
 
 
 def _strata(covariate: Variable, trait: Trait) -> Iterator[_Stratum]:

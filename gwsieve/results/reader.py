@@ -27,9 +27,7 @@ class ResultsReader:
                 path, metadata=self._file.metadata, read_dictionary=_REPETITIVE
             )
         except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(
-                f"Cannot read {path}: {error} Copy it again, or scan again with --overwrite."
-            ) from error
+            raise unreadable(path, error) from error
         self.schema: pa.Schema = self._file.schema_arrow.remove_metadata()
         metadata = self._file.metadata
         self._groups = _spans(
@@ -43,6 +41,9 @@ class ResultsReader:
         for index in range(len(self._groups)):
             counts.update(count_values(self._coded.read_row_group(index, ["phenotype"])[0]))
         return dict(zip(counts, _spans(list(counts.values())), strict=True))
+
+    def whole(self) -> pa.Table:
+        return self._file.read()
 
     def tables(self, trait: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The trait's rows, in order. Repetitive text is dictionary-encoded, which is quicker."""
@@ -67,6 +68,13 @@ class ResultsReader:
             if len(inside):
                 tables.append(self._file.read_row_group(index).take(inside - group.start))
         return pa.concat_tables(tables).take(np.argsort(order))
+
+
+def unreadable(path: Path, cause: object) -> InputError:
+    """The error for a damaged file of the output folder."""
+    return InputError(
+        f"Cannot read {path}: {str(cause).rstrip('.')}. Restore it, or scan again with --overwrite."
+    )
 
 
 def count_values(column: pa.ChunkedArray) -> dict[str, int]:

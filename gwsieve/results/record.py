@@ -11,6 +11,7 @@ import msgspec
 from gwsieve import __version__
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
+from gwsieve.results.reader import unreadable
 from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE
 from gwsieve.results.store import atomic_write
 from gwsieve.results.top_hits import TraitOverview
@@ -39,6 +40,7 @@ class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
     status_counts: dict[str, int]
     threshold: float
     lambda_gc: float | None
+    n_top_hits: int
     n_significant: int
     n_loci: int
 
@@ -54,6 +56,8 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     ----------
     left_out : dict
         The number of variants that have no row because of `extract` and of `exclude`.
+    notes : tuple of str
+        Sentences for the methods paragraph on what the settings do not show.
     timings : dict
         Seconds spent in each stage.
     """
@@ -66,6 +70,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     build: str | None
     left_out: dict[str, int]
     traits: list[TraitRecord]
+    notes: tuple[str, ...] = ()
     timings: dict[str, float]
 
     def setting(self, name: str) -> Any:
@@ -92,6 +97,7 @@ def trait_record(overview: TraitOverview, cohort: Cohort, redundant: Sequence[st
         status_counts=overview.status_counts,
         threshold=overview.threshold,
         lambda_gc=overview.lambda_gc,
+        n_top_hits=len(overview.hits),
         n_significant=int(overview.hits["significant"].to_numpy().sum()),
         n_loci=overview.n_loci,
     )
@@ -143,6 +149,4 @@ def read_json(path: Path, kind: type[Content]) -> Content:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError) as error:
-        raise InputError(
-            f"Cannot read {path}: {error}. Restore it, or scan again with --overwrite."
-        ) from error
+        raise unreadable(path, error) from error

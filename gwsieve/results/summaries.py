@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -42,8 +41,7 @@ class Across(msgspec.Struct, frozen=True):
     `centres` holds the strata's means where the covariate is continuous.
     """
 
-    kind: Literal["covariate", "time", "prediction"]
-    name: str
+    title: str
     effects: list[Estimate]
     centres: list[float] | None
 

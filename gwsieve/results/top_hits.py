@@ -13,13 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Floats, Ints
-from gwsieve.errors import InputError
 from gwsieve.genotypes.genes import nearest_genes
 from gwsieve.genotypes.regions import Region, canonical_chromosome
 from gwsieve.results.ranking import Ranking
 from gwsieve.results.reader import ResultsReader, count_values
 from gwsieve.results.schema import COLUMN_TYPES, STATUSES, TOP_HITS_FILE
-from gwsieve.results.tsv import read_tsv, write_tsv
+from gwsieve.results.tsv import write_tsv
 
 GENOME_WIDE = 5e-8
 LOCUS_REACH = 500_000
@@ -75,25 +74,16 @@ def write_top_hits(folder: Path, overviews: Sequence[TraitOverview]) -> None:
     write_tsv(folder / TOP_HITS_FILE, [each.hits.drop_columns("row") for each in overviews])
 
 
-def read_top_hits(folder: Path) -> pa.Table:
-    path = folder / TOP_HITS_FILE
-    try:
-        return read_tsv(path, COLUMN_TYPES)
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"Cannot read {path}: {error}. Restore it, or scan again with --overwrite."
-        ) from error
-
-
 def rank_column(reader: ResultsReader, trait: str, column: str) -> Ranking:
     return Ranking(partial(reader.numbers, trait, column), len(reader.traits[trait]))
 
 
-def greedy_loci(chromosomes: Sequence[str], positions: Sequence[int]) -> Ints:
+def greedy_loci(hits: pa.Table) -> Ints:
     """For variants given best first, the index of the best lead within reach of each.
 
     A variant with no lead within reach becomes one.
     """
+    chromosomes, positions = _places(hits)
     # Leads are over a reach apart, so a window that wide holds at most one.
     lead_in: dict[tuple[str, int], int] = {}
     leads = np.empty(len(positions), np.int64)
@@ -120,10 +110,7 @@ def _overview(
 
     hits = reader.take(trait, rows)
     significant = hits["neg_log10_p"].to_numpy() > -math.log10(threshold)
-    spelled, positions = hits["chromosome"].to_pylist(), hits["position"].to_pylist()
-    canonical = {name: canonical_chromosome(name) for name in set(spelled)}
-    chromosomes = [canonical[name] for name in spelled]
-    loci = greedy_loci(chromosomes, positions)
+    loci = greedy_loci(hits)
     added = {
         "rank": np.arange(1, len(rows) + 1),
         "q_value": q_values,
@@ -132,7 +119,7 @@ def _overview(
         "locus": hits["variant_id"].take(loci),
     }
     if genes is not None:
-        added["nearest_gene"] = nearest_genes(genes, chromosomes, positions)
+        added["nearest_gene"] = nearest_genes(genes, *_places(hits))
     for name, values in added.items():
         hits = hits.append_column(name, pa.array(values, COLUMN_TYPES[name]))
     hits = hits.append_column("row", pa.array(rows))
@@ -151,6 +138,12 @@ def _overview(
         leads=leads.to_pylist(),
         region=_region(reader, trait) if len(rows) else None,
     )
+
+
+def _places(hits: pa.Table) -> tuple[list[str], list[int]]:
+    spelled = hits["chromosome"].to_pylist()
+    canonical = {name: canonical_chromosome(name) for name in set(spelled)}
+    return [canonical[name] for name in spelled], hits["position"].to_pylist()
 
 
 def _region(reader: ResultsReader, trait: str) -> Region | None:
