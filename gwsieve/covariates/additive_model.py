@@ -32,7 +32,7 @@ class Basis:
 
     @property
     def is_skewed_spline(self) -> bool:
-        return self._knots is not None and abs(np.mean(self._values**3)) > _MAX_SKEWNESS
+        return self._knots is not None and abs(float(np.mean(self._values**3))) > _MAX_SKEWNESS
 
     def rows(self, rows: slice) -> Floats:
         if self._knots is None:

@@ -27,7 +27,8 @@ from gwsieve.variables import Trait, Variable, design_matrix, standardise
 _MAX_FEATURES = 500
 _MAX_PAIRED = 12
 _MAX_SPLINES = 200
-_ROWS_PER_SPLINE = 8
+_MAX_SPLINE_VALUES = 25_000_000
+_ROWS_PER_SPLINE = 5
 _KNOTS = (0.5, 0.2, 0.8, 0.03, 0.97)
 _COLLINEAR = 1e-3  # The least share of a feature's variance that the adjusters must leave.
 _INTERACTION_WEIGHT = 0.75  # Of a main feature's own.
@@ -51,7 +52,7 @@ def covariance_test(
     check_width(sum(len(v.levels or "1234") for v in tested), _MAX_FEATURES, tested)
     first_half = np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
     null = fit_null_model(response, adjust, first_half, seed)
-    basis = extend_basis(null.basis, _splines(response, adjust))
+    basis = extend_basis(null.basis, _splines(response, adjust, len(null.basis)))
     null = replace(null, basis=basis, regression=regress(response, basis))
     profile = null.variance_profile()
     inputs = design_matrix([v for v in adjust if not only_adjusts(v)], n_rows).matrix
@@ -84,8 +85,8 @@ def covariance_test(
     return float(combined), *labels[np.nanargmin(parts - np.log(weights))]
 
 
-def _splines(response: Trait, adjust: Sequence[Variable]) -> Floats:
-    """Cubic splines and products of the adjusters, simplest first, as many as the rows can bear.
+def _splines(response: Trait, adjust: Sequence[Variable], n_fitted: int) -> Floats:
+    """Powers, products and splines of the adjusters, simplest first, as many as the rows bear.
 
     Both networks fit a steep curve or a long tail badly in the same places, and their errors
     alone would then correlate.
@@ -101,7 +102,8 @@ def _splines(response: Trait, adjust: Sequence[Variable]) -> Floats:
         (np.abs(z - np.quantile(z, knot)) ** 3 for knot in _KNOTS for z in curved),
         (sum((z - z[row]) ** 2 for z in curved) ** 1.5 for row in centres if curved),
     )
-    count = int(min(size // _ROWS_PER_SPLINE, _MAX_SPLINES))
+    affordable = int(max(size - n_fitted, 0)) // _ROWS_PER_SPLINE
+    count = min(affordable, _MAX_SPLINES, _MAX_SPLINE_VALUES // n_rows)
     return np.reshape([*itertools.islice(terms, count)], (-1, n_rows))
 
 

@@ -73,7 +73,7 @@ def _smooth_by_gcv(design: AdditiveDesign, matrix: Floats, y: Floats) -> Floats:
         inverse = inverse_at(strengths)
         residuals = y - matrix @ (inverse @ moments)
         left = len(y) - np.sum(inverse * gram)
-        return residuals @ residuals / left**2 if left > 1 else math.inf
+        return float(residuals @ residuals / left**2) if left > 1 else math.inf
 
     strengths = [1.0] * len(penalties)
     for block_index in 2 * list(range(len(penalties))):

@@ -65,7 +65,7 @@ def interaction_test(
         scores += errors @ shapes
         covariance += contributions.T @ contributions
         fourth_powers += np.sum((contributions**2 @ uses.T) ** 2, axis=0)
-        unexplained += errors @ errors
+        unexplained += float(errors @ errors)
     if unexplained < NEGLIGIBLE**1.5 * len(y):
         raise InputError(
             "The additive model fits the response exactly, which leaves nothing to test. "

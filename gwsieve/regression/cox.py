@@ -53,7 +53,8 @@ class RiskSets:
     def exposures(self, values: Floats) -> Floats:
         """For each row, the sum of `values` over the events at which it is at risk."""
         discounted = values * self._discount
-        ends = np.bincount(self._with_tied, values - discounted, len(self.order) + 1)
+        ends = np.zeros(len(self.order) + 1)
+        np.add.at(ends, self._with_tied, values - discounted)
         np.add.at(ends, self._without_tied, discounted)
         return np.cumsum(ends[:0:-1])[::-1]
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -22,7 +23,7 @@ _COLOURS = (BLUE, VERMILION, GREEN, ORANGE, SKY, INK)
 _DASHES = ("-", "--", "-.", ":")
 _MAX_POINTS = 2_000
 _MAX_LABEL = 24
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name like $x$ is not a formula.
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,

@@ -1,0 +1,120 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from gwsieve.regression.cox import CoxModel, RiskSets
+
+# R's coxph: coefficients, standard errors, and the first three martingale residuals.
+COXPH = {
+    ("days", "efron"): (
+        [0.0346359523847, 0.311802619138],
+        [0.00967468737963, 0.140149017847],
+        [-0.335034061117, 0.144066141828, 0.631118086589],
+    ),
+    ("years", "efron"): (
+        [0.0321615757479, 0.304101737714],
+        [0.00962300410647, 0.14004044381],
+        [-0.342806660603, -0.00333364736437, 0.728728359177],
+    ),
+    ("years", "breslow"): (
+        [0.0285613398603, 0.26538633904],
+        [0.0096082665109, 0.139866713427],
+        [-0.308256940428, 0.0193328813717, 0.654568537675],
+    ),
+}
+
+
+@pytest.fixture
+def cohort(rng):
+    x = rng.normal(size=(2_000, 3))
+    return rng.exponential(np.exp(-x[:, 0] / 2)), rng.random(2_000) < 0.3, x
+
+
+@pytest.mark.parametrize(("times", "ties"), COXPH)
+def test_fit_and_refit_equal_coxph(trial, times, ties):
+    trait = getattr(trial, times)
+    coefficients, errors, residuals = COXPH[times, ties]
+    model = CoxModel(trait.values, trait.event, trial.x, ties)
+    assert model.converged
+    assert model.coefficients == pytest.approx(coefficients, rel=1e-5)
+    assert model.standard_errors == pytest.approx(errors, rel=1e-5)
+    assert model.martingale_residuals()[:3] == pytest.approx(residuals, abs=1e-5)
+    without_dose = CoxModel(trait.values, trait.event, trial.x[:, :1], ties)
+    assert without_dose.refit_with(trial.dose.values) == pytest.approx(coefficients[1], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        ("days", [0.734902136225, 0.393762430291, 0.166905510035]),
+        ("years", [0.739710144928, 0.402800676043, 0.182139598834]),
+    ],
+)
+def test_kaplan_meier_equals_survfit(trial, times, expected):
+    trait = getattr(trial, times)
+    risk_sets = RiskSets(trait.values, trait.event)
+    steps = np.searchsorted(risk_sets.event_times, [1, 3, 6], side="right")
+    assert risk_sets.kaplan_meier()[steps] == pytest.approx(expected, rel=1e-10)
+
+
+def test_weighted_residuals_sum_observed_minus_expected_over_times(trial, rng):
+    time, event = trial.years.values, trial.years.event
+    model = CoxModel(time, event, trial.x, "breslow")
+    times = np.unique(time[event])[:, None]
+    weight = rng.normal(size=len(times))
+    observed, risk = (time == times) & event, (time >= times) * model.relative_risk
+    expected = risk * (observed.sum(axis=1) / risk.sum(axis=1))[:, None]
+    assert model.event_counts.tolist() == observed.sum(axis=1).tolist()
+    assert model.martingale_residuals(weight) == pytest.approx(weight @ (observed - expected))
+
+
+def test_level_without_events_acts_as_if_its_rows_were_absent(cohort, rng):
+    time, event, x = cohort
+    level = ~event & (rng.random(len(time)) < 0.05)
+    dosage = rng.binomial(2, 0.2, len(time)).astype(float)
+    model = CoxModel(time, event, np.column_stack([x, level]))
+    rest = CoxModel(time[~level], event[~level], x[~level])
+    assert model.converged
+    assert model.martingale_residuals()[~level] == pytest.approx(
+        rest.martingale_residuals(), abs=1e-5
+    )
+    assert model.refit_with(dosage) == pytest.approx(rest.refit_with(dosage[~level]), abs=1e-5)
+
+
+def test_fit_converges_with_a_level_that_holds_only_the_first_event(cohort):
+    time, event, x = cohort
+    model = CoxModel(time, event, np.column_stack([x, time == time[event].min()]))
+    assert model.converged
+    assert np.abs(x.T @ model.martingale_residuals()).max() < 1e-3
+
+
+def test_refit_finds_a_strong_effect_of_a_rare_variant(cohort):
+    time, event, x = cohort
+    dosage = np.zeros(len(time))
+    dosage[np.flatnonzero(event)[np.argsort(time[event])[3:30:6]]] = 1
+    exact = CoxModel(time, event, np.column_stack([x, dosage])).coefficients[-1]
+    assert exact > 4
+    assert CoxModel(time, event, x).refit_with(dosage) == pytest.approx(exact, abs=1e-5)
+
+
+def test_refit_adds_half_an_event_when_no_carrier_has_one(cohort, rng):
+    time, event, x = cohort
+    carriers = (~event & (rng.random(len(time)) < 0.02)).astype(float)
+    model = CoxModel(time, event, x)
+    expected_events = -model.martingale_residuals() @ carriers
+    estimate = model.refit_with(carriers)
+    assert estimate == pytest.approx(np.log(0.5 / (expected_events + 1)), abs=0.1)
+    assert model.refit_with(2 - carriers) == pytest.approx(-estimate)
+
+
+def test_refit_with_a_covariate_already_there_is_nan(cohort):
+    time, event, x = cohort
+    assert np.isnan(CoxModel(time, event, x).refit_with(x[:, 0] - x[:, 1]))
+
+
+def test_pickled_model_without_covariates_refits(cohort):
+    time, event, x = cohort
+    model = pickle.loads(pickle.dumps(CoxModel(time, event, x[:, :0])))
+    exact = CoxModel(time, event, x[:, :1]).coefficients[0]
+    assert model.refit_with(x[:, 0]) == pytest.approx(exact, abs=1e-6)
