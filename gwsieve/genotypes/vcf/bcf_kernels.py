@@ -6,7 +6,7 @@ import numpy as np
 from gwsieve.arrays import Bytes, Singles
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.genotypes.regions import MAX_POSITION
-from gwsieve.genotypes.vcf.loads import float32_at, int8_at, int16_at, int32_at
+from gwsieve.genotypes.vcf.loads import float32_at, int8_at, int16_at, int32_at, step
 from gwsieve.genotypes.vcf.sites import (
     ABSENT,
     BAD_GT,
@@ -25,6 +25,7 @@ from gwsieve.genotypes.vcf.sites import (
     choose_field,
     make_call,
     make_dosage,
+    narrow,
 )
 from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, PIECE_BYTES
 
@@ -37,7 +38,7 @@ _NO_INT, _INT_PADDING = -(2**31), -(2**31) + 1
 _PAST_THE_END = 2**62
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _integer(data: Bytes, at: int, kind: int) -> int:
     """An integer of any width, with the reserved values spelled as in 32 bits."""
     if kind == _INT32:
@@ -46,7 +47,7 @@ def _integer(data: Bytes, at: int, kind: int) -> int:
     return value if value > least + 1 else value - least + _NO_INT
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _vector(data: Bytes, at: int, stop: int, repeats: int) -> tuple[int, int, int, int]:
     """The type, length, start and end of typed values. They are sound if that end <= `stop`."""
     if at >= stop:
@@ -62,21 +63,21 @@ def _vector(data: Bytes, at: int, stop: int, repeats: int) -> tuple[int, int, in
     return kind, count if kind else 0, at, at + repeats * count * _TYPE_BYTES[kind]
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _typed(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int]:
     return _vector(data, at, stop, np.int64(1))
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _is_site(data: Bytes, start: int, stop: int, layout: Layout) -> bool:
     """Whether the fields before the genotypes are in order and fill this range exactly."""
     if stop - start <= _ID or not 0 <= int32_at(data, start + _CONTIG) <= layout.last_contig:
         return False
     n_alleles = int16_at(data, start + _N_ALLELES) & 0xFFFF
     at = start + _ID
-    for _ in range(1 + n_alleles):
+    for k in range(1 + n_alleles):
         kind, count, _, at = _typed(data, at, stop)
-        if at > stop or (count and kind != _CHAR):
+        if at > stop or (kind != _CHAR and (k or count)):  # Only a missing ID may have no type.
             return False
     for _ in range(1 + 2 * (int16_at(data, start + _N_INFO) & 0xFFFF)):
         at = _typed(data, at, stop)[3]
@@ -104,7 +105,7 @@ def next_record(data: Bytes, at: int, until: int, size: int, layout: Layout) -> 
 def find_sites(
     data: Bytes, at: int, size: int, layout: Layout, sites: Site
 ) -> tuple[int, int, int]:
-    """Describe whole records from `at` on. Return the number of sites, where it stopped, a fault."""
+    """Describe whole records from `at` on. Return the count of sites, the stop, a fault."""
     count = 0
     while count + MAX_ALLELES <= len(sites) and at + 8 <= size:
         middle = at + 8 + (int32_at(data, at) & 0xFFFFFFFF)
@@ -127,7 +128,7 @@ def find_sites(
     return count, at, 0
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout, site: Site) -> int:
     """Describe a record's first ALT. Return its fault, or 0."""
     if not _is_site(data, start, middle, layout):
@@ -167,7 +168,7 @@ def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout,
 
 @numba.njit(nogil=True, cache=True)
 def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
-    """Fill a row of `calls` for each site."""
+    """Fill a row of `calls` for each site. GT holds each allele plus one, above a phase bit."""
     for row in range(len(sites)):
         site, row_calls = sites[row], calls[row, : layout.n_samples]
         kind = count = at = 0
@@ -179,24 +180,24 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
         elif kind == _INT8 and count == 2:
             for i in range(len(row_calls)):
                 pair = int16_at(data, at + 2 * i)
-                first, second = np.int8(pair), np.int8(pair >> 8)
-                row_calls[i] = _call(first, second, second == -127, allele, n_alleles)
+                low, high = np.int8(pair), np.int8(pair >> 8)
+                first, second = np.int8((low >> 1) - 1), np.int8((high >> 1) - 1)
+                row_calls[i] = _call(first, second, high == -127, narrow(allele), narrow(n_alleles))
         else:
             for i in range(len(row_calls)):
-                first = _integer(data, at, kind)
-                second = _integer(data, at + width, kind) if count > 1 else _INT_PADDING
-                row_calls[i] = _call(first, second, second == _INT_PADDING, allele, n_alleles)
+                left = _integer(data, at, kind)
+                right = _integer(data, at + width, kind) if count > 1 else _INT_PADDING
+                haploid = right == _INT_PADDING
+                row_calls[i] = _call((left >> 1) - 1, (right >> 1) - 1, haploid, allele, n_alleles)
                 if count > 2 and _integer(data, at + 2 * width, kind) != _INT_PADDING:
                     row_calls[i] = POLYPLOID
                 at += count * width
 
 
-@numba.njit(nogil=True, cache=True)
-def _call(first: int, second: int, haploid: bool, allele: np.int32, n_alleles: np.int32) -> int:
-    """BCF stores an allele's number plus one, above a bit for the phase."""
-    second = first if haploid else second
-    call = make_call((first >> 1) - 1, (second >> 1) - 1, allele, n_alleles)
-    return call | HAPLOID if haploid & (call < FIRST_FAULT) else call
+@step
+def _call(first: int, second: int, haploid: bool, allele: int, n_alleles: int) -> int:
+    call = make_call(first, first if haploid else second, allele, n_alleles)
+    return np.uint8(call | HAPLOID if haploid & (call < FIRST_FAULT) else call)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -219,7 +220,7 @@ def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages
             row_dosages[i], row_calls[i] = make_dosage(values, n_values, site, row_calls[i])
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _read_values(data: Bytes, at: int, kind: int, values: Singles) -> int:
     """Read one sample's values, NaN where missing, and count those before the padding."""
     for k in range(len(values)):

@@ -10,7 +10,6 @@ from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import rows_per_batch
 from gwsieve.genotypes.packing import packed_width
 from gwsieve.genotypes.protocol import Batch, Select
-from gwsieve.genotypes.regions import AUTOSOMAL, chromosome_kinds
 from gwsieve.genotypes.vcf import sites as site_kernels
 from gwsieve.genotypes.vcf.header import read_header
 from gwsieve.genotypes.vcf.records import WINDOW_BYTES, Records, Window
@@ -29,7 +28,7 @@ from gwsieve.genotypes.vcf.streams import Gzip
 
 _CALL_BYTES = 2**19  # Calls take a byte each until they are packed, so a few rows go at a time.
 _CAUSES = {
-    BAD_GT: "has a GT that is not a genotype such as 0/1, 1|1, 0 or ./.",
+    BAD_GT: "has a GT that is not a genotype such as 0/1, 1|1, ./. or 0",
     BAD_ALLELE: "has a GT that names an allele that REF and ALT do not list",
     POLYPLOID: "has a ploidy above 2, which cannot be tested",
     BAD_DS: "has a DS that is not a number from 0 to 2 (0 to 1 where GT is haploid)",
@@ -103,14 +102,12 @@ class _Batcher:
         """Decode as many sites as there is room for, and return their number."""
         kernels, layout = self.records.kernels, self.records.layout
         rows = self._genotypes[self._n_rows :][: len(variants)]
-        if self.has_dosages:
-            sex_linked = chromosome_kinds(variants, None) != AUTOSOMAL
         for first in range(0, len(rows), len(self._calls)):
             step = slice(first, min(first + len(self._calls), len(rows)))
             sites, calls = window.sites[step], self._calls[: step.stop - first]
             if self.has_dosages:
                 kernels.read_dosages(window.data, sites, layout, calls, rows[step])
-                site_kernels.finish_dosages(sites, sex_linked[step], calls, rows[step])
+                site_kernels.finish_dosages(sites, calls, rows[step])
             else:
                 kernels.read_calls(window.data, sites, layout, calls)
                 site_kernels.pack_calls(calls.ravel().view(np.uint32), rows[step].ravel())

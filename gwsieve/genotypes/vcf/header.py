@@ -7,31 +7,12 @@ from pathlib import Path
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import CUT_SHORT, check_sample_count
-from gwsieve.genotypes.regions import canonical_chromosome
+from gwsieve.genotypes.builds import build_of_header
 from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, Lookahead, Stream, too_long
 
 _COLUMNS = b"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT".split()
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_NOT_A_META_LINE = re.compile(rb"^(?:[^#\r\n]|#[^#])", re.MULTILINE)
-
-_CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y"]
-_LENGTHS = {
-    "GRCh37": """249250621 243199373 198022430 191154276 180915260 171115067 159138663 146364022
-        141213431 135534747 135006516 133851895 115169878 107349540 102531392 90354753 81195210
-        78077248 59128983 63025520 48129895 51304566 155270560 59373566""",
-    "GRCh38": """248956422 242193529 198295559 190214555 181538259 170805979 159345973 145138636
-        138394717 133797422 135086622 133275309 114364328 107043718 101991189 90338345 83257441
-        80373285 58617616 64444167 46709983 50818468 156040895 57227415""",
-}
-_BUILD_OF_CONTIG = {
-    contig: build
-    for build, lengths in _LENGTHS.items()
-    for contig in zip(_CHROMOSOMES, lengths.split(), strict=True)
-}
-_BUILD_NAMES = {
-    "GRCh37": r"(?i)(grch37|hg19|(?<![a-z0-9])b37|hs37|g1k_v37|sapiens_assembly19)(?!\d)",
-    "GRCh38": r"(?i)(grch38|hg38|(?<![a-z0-9])b38|hs38|sapiens_assembly38)(?!\d)",
-}
+_NOT_A_META_LINE = re.compile(rb"\n(?:[^#\r\n]|#[^#])")
 
 
 @dataclass(frozen=True)
@@ -71,7 +52,7 @@ def read_header(stream: Stream) -> Header:
         samples,
         _number(contigs),
         {entry["ID"]: keys[entry["ID"]] for kind, entry in entries if kind == "FORMAT"},
-        _build(contigs, meta_text),
+        build_of_header(meta_text),
     )
 
 
@@ -93,18 +74,18 @@ def _text_header(ahead: Lookahead, path: Path) -> tuple[bytes, int]:
             f"{path} is not a VCF or BCF, plain or gzipped: it starts with "
             f"{bytes(ahead.data[:16])!r}, where ##fileformat is expected."
         )
-    ahead.data[:first] = b"\n" * first
-    searched, end = 0, -1
-    while not (last_line := _NOT_A_META_LINE.search(ahead.data, searched)):
-        searched = len(ahead.data) - 1
-        if not ahead.extend():
-            raise InputError(f"{path} has no #CHROM line. {CUT_SHORT}")
-    searched = last_line.start()
+    searched = first
+    if ahead.data.startswith(b"##", first):
+        while not (last_line := _NOT_A_META_LINE.search(ahead.data, searched)):
+            searched = len(ahead.data) - 2
+            if not ahead.extend():
+                raise InputError(f"{path} has no #CHROM line. {CUT_SHORT}")
+        searched = last_line.end() - 1
     while (end := ahead.data.find(b"\n", searched)) < 0:
         searched = len(ahead.data)
         if not ahead.extend():
             raise InputError(f"{path} is truncated: it ends within its header. {CUT_SHORT}")
-    return bytes(ahead.data[:end]), end + 1
+    return bytes(ahead.data[first:end]), end + 1
 
 
 def _sample_names(line: bytes, path: Path) -> list[str]:
@@ -149,14 +130,3 @@ def _number(entries: list[dict[str, str]]) -> dict[str, int]:
         number = numbers.setdefault(entry["ID"], int(given[0]) if given else following)
         following = max(following, number + 1)
     return numbers
-
-
-def _build(contigs: list[dict[str, str]], meta: str) -> str | None:
-    """Go by lengths first: a lift-over often leaves the old build's name behind."""
-    lengths = ((canonical_chromosome(contig["ID"]), contig.get("length", "")) for contig in contigs)
-    by_length = {_BUILD_OF_CONTIG[contig] for contig in lengths if contig in _BUILD_OF_CONTIG}
-    names = re.findall(r"^##(?:reference|assembly)=(.*)", meta, re.MULTILINE)
-    text = " ".join({*names, *(contig.get("assembly", "") for contig in contigs)})
-    by_name = {build for build, pattern in _BUILD_NAMES.items() if re.search(pattern, text)}
-    builds = by_length or by_name
-    return builds.pop() if len(builds) == 1 else None

@@ -1,4 +1,4 @@
-"""Wide, unaligned loads from a byte array, which plain numba cannot express.
+"""Tools for kernels that parse bytes: wide, unaligned loads, which plain numba cannot express.
 
 Like indexing, they check their bounds only when NUMBA_BOUNDSCHECK is set.
 """
@@ -6,12 +6,16 @@ Like indexing, they check their bounds only when NUMBA_BOUNDSCHECK is set.
 from collections.abc import Callable
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 WIDTH = 32  # The widest load. Buffers have this many spare bytes after their last record.
+
+# For steps that allocate nothing. Counting references to their arrays would triple their time.
+step = numba.njit(nogil=True, cache=True, forceinline=True, _nrt=False)
 
 
 def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, width: int) -> Any:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from gwsieve.arrays import Bools, Bytes, Singles
+from gwsieve.arrays import Bytes, Singles
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
+from gwsieve.genotypes.vcf.loads import step
 
 MAX_ALLELES = 10_000
 
@@ -65,7 +66,7 @@ class Layout(NamedTuple):
     gp_key: int
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def choose_field(site: Site, wanted: int, gt: int, ds: int, gp: int) -> None:
     """Note which field to read, given where each of the three is."""
     site.gt, site.field, site.dosage = gt, GT, ABSENT
@@ -77,22 +78,35 @@ def choose_field(site: Site, wanted: int, gt: int, ds: int, gp: int) -> None:
         site.field, site.dosage = GP, gp
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def make_call(first: int, second: int, allele: int, n_alleles: int) -> int:
     """The call of two allele numbers, which are negative where missing."""
-    copies = (first == allele) + (second == allele)
-    call = HOM_OTHER if copies == 0 else HET if copies == 1 else HOM_EFFECT
-    call = MISSING if (first < 0) | (second < 0) else call
-    return BAD_ALLELE if (first >= n_alleles) | (second >= n_alleles) else call
+    has_one, has_two = (
+        (first == allele) | (second == allele),
+        (first == allele) & (second == allele),
+    )
+    call = np.uint8(HOM_EFFECT if has_two else HET if has_one else HOM_OTHER)
+    call = np.uint8(MISSING if (first < 0) | (second < 0) else call)
+    unlisted = np.uint8(MISSING if n_alleles == 1 else BAD_ALLELE)
+    return unlisted if (first >= n_alleles) | (second >= n_alleles) else call
 
 
-@numba.njit(nogil=True, cache=True)
+@step
+def narrow(number: int) -> np.int8:
+    """For comparing with small allele numbers in a byte, so that a vector holds many samples."""
+    return np.int8(min(number, 127))
+
+
+@step
 def make_dosage(values: Singles, count: int, site: Site, call: int) -> tuple[float, int]:
     """The dosage in a sample's `count` values of DS or GP, and its call or their fault."""
     if count == 0 or (count == 1 and np.isnan(values[0])) or call >= FIRST_FAULT:
         return np.nan, call
     if site.field == DS:
-        return (values[site.allele - 1], call) if count == site.n_alleles - 1 else (0, BAD_COUNT)
+        if count == site.n_alleles - 1:
+            return values[site.allele - 1], call
+        # One DS for all the ALTs, as older files have, cannot be shared out among them.
+        return np.nan, call if count == 1 and site.gt != ABSENT else BAD_COUNT
     haploid = count == site.n_alleles
     if not haploid and count != site.n_alleles * (site.n_alleles + 1) // 2:
         return 0, BAD_COUNT
@@ -113,16 +127,18 @@ def make_dosage(values: Singles, count: int, site: Site, call: int) -> tuple[flo
 
 
 @numba.njit(nogil=True, cache=True)
-def finish_dosages(sites: Site, sex_linked: Bools, calls: Bytes, dosages: Singles) -> None:
+def finish_dosages(sites: Site, calls: Bytes, dosages: Singles) -> None:
     """Double haploid DS, take the call where there is no dosage, and mark values out of range."""
     for row in range(len(sites)):
         row_calls, row_dosages = calls[row], dosages[row]
-        scale = np.float32(2 if sites[row].field == DS else 1)
-        # Many programs write a lone "." for any missing call, whatever its ploidy.
-        unknown_ploidy = 0 if sex_linked[row] else MISSING | HAPLOID
+        # Many programs write a lone "." for any missing call: it is haploid only among haploids.
+        has_haploids = False
+        for i in range(len(row_dosages)):
+            has_haploids |= (row_calls[i] >= HAPLOID) & (row_calls[i] != MISSING | HAPLOID)
+        scale = np.float32(2 if has_haploids and sites[row].field == DS else 1)
         for i in range(len(row_dosages)):
             call, dosage = row_calls[i], row_dosages[i]
-            dosage = dosage * scale if (call >= HAPLOID) & (call != unknown_ploidy) else dosage
+            dosage = dosage * scale if call >= HAPLOID else dosage
             wrong = abs(dosage - np.float32(1)) > np.float32(1 + _DS_ROUNDING)
             row_calls[i] = BAD_DS if wrong & (call < FIRST_FAULT) else call
             code = call & 3
@@ -136,6 +152,4 @@ def finish_dosages(sites: Site, sex_linked: Bools, calls: Bytes, dosages: Single
 def pack_calls(quads: np.ndarray, packed: Bytes) -> None:
     """Pack calls that are given as a flat uint32 view, four to an element."""
     for i in range(len(packed)):
-        codes = quads[i] & 0x03030303
-        codes |= codes >> 6
-        packed[i] = codes | codes >> 12
+        packed[i] = np.uint32((quads[i] & 0x03030303) * 0x01041040) >> 24

@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from gwsieve.arrays import Bytes, Ints, Singles
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.genotypes.regions import MAX_POSITION
-from gwsieve.genotypes.vcf.loads import WIDTH, int32_at, int64_at, matches
+from gwsieve.genotypes.vcf.loads import WIDTH, int32_at, int64_at, matches, step
 from gwsieve.genotypes.vcf.sites import (
     ABSENT,
     BAD_COLUMNS,
@@ -26,6 +26,7 @@ from gwsieve.genotypes.vcf.sites import (
     choose_field,
     make_call,
     make_dosage,
+    narrow,
 )
 
 # As NumPy scalars they share one specialisation of each function; plain ints would get one each.
@@ -35,7 +36,7 @@ _GT, _DS, _GP, _NAN = (int.from_bytes(key, "little") for key in (b"GT", b"DS", b
 _ZERO_DOSAGE = int.from_bytes(b"0.000000", "little")
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _find(data: Bytes, at: int, stop: int, byte: np.uint8) -> int:
     """The first `byte` from `at` on, or `stop`."""
     while at < stop:
@@ -57,7 +58,7 @@ def next_record(data: Bytes, at: int, until: int, size: int, layout: Layout) -> 
 def find_sites(
     data: Bytes, at: int, size: int, layout: Layout, sites: Site
 ) -> tuple[int, int, int]:
-    """Describe whole lines from `at` on. Return the number of sites, where it stopped, a fault."""
+    """Describe whole lines from `at` on. Return the count of sites, the stop, a fault."""
     count = 0
     while count + MAX_ALLELES <= len(sites):
         newline = _find(data, at, size, _NEWLINE)
@@ -84,7 +85,7 @@ def find_sites(
     return count, at, 0
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _parse_site(data: Bytes, start: int, stop: int, layout: Layout, site: Site) -> int:
     """Describe a line, with all its ALTs as one. Return its fault, or 0."""
     chromosome = _find(data, start, stop, _TAB)
@@ -130,76 +131,98 @@ def _parse_site(data: Bytes, start: int, stop: int, layout: Layout, site: Site) 
 def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
     """Fill a row of `calls` for each site."""
     tabs = np.empty(layout.n_samples + WIDTH + 2, np.int64)
+    words = np.empty(layout.n_samples, np.int64)
     for row in range(len(sites)):
         site, row_calls = sites[row], calls[row, : layout.n_samples]
         if not _read_fixed_width(data, site, row_calls):
-            _read_columns(data, site, tabs, row_calls)
+            _read_columns(data, site, tabs, words, row_calls)
 
 
 @numba.njit(nogil=True, cache=True)
 def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages: Singles) -> None:
     """Fill a row of `calls` and of `dosages` for each site; the latter NaN where there is none."""
     tabs = np.empty(layout.n_samples + WIDTH + 2, np.int64)
+    words = np.empty(layout.n_samples, np.int64)
     for row in range(len(sites)):
         site, row_calls, row_dosages = sites[row], calls[row, : layout.n_samples], dosages[row]
-        if not _read_columns(data, site, tabs, row_calls) or site.field == GT:
+        if not _read_columns(data, site, tabs, words, row_calls) or site.field == GT:
             row_dosages[:] = np.nan
-            continue
-        place, is_one_value = np.int64(site.dosage), site.field == DS and site.n_alleles == 2
-        values = np.empty(min(site.n_alleles**2, site.samples_stop - site.samples_start), "f4")
-        for i in range(len(row_calls)):
+        else:
+            room = min(site.n_alleles**2, site.samples_stop - site.samples_start)
+            _read_values(
+                data, site, tabs, words, np.empty(room, np.float32), row_calls, row_dosages
+            )
+
+
+@step
+def _read_values(
+    data: Bytes,
+    site: Site,
+    tabs: Ints,
+    words: Ints,
+    values: Singles,
+    calls: Bytes,
+    dosages: Singles,
+) -> None:
+    place, is_one_value = np.int64(site.dosage), site.field == DS and site.n_alleles == 2
+    for i in range(len(calls)):
+        words[i] = _subfield_word(data, tabs[i] + 1, tabs[i + 1], place) if is_one_value else -1
+    for i in range(len(calls)):
+        dosages[i] = _word_value(words[i])
+    for i in range(len(calls)):
+        if dosages[i] < 0:
             at, stop = _subfield(data, tabs[i] + 1, tabs[i + 1], place)
-            dosage = _short_number(data, at, stop) if is_one_value else -1.0
-            if dosage >= 0:
-                row_dosages[i] = dosage
-                continue
             count = 0
             while at < stop and count < len(values):
                 end = _find(data, at, stop, _COMMA)
                 values[count] = _number(data, at, end)
                 at, count = end + 1, count + 1
-            row_dosages[i], row_calls[i] = make_dosage(values, count, site, row_calls[i])
+            dosages[i], calls[i] = make_dosage(values, count, site, calls[i])
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _read_fixed_width(data: Bytes, site: Site, calls: Bytes) -> bool:
     """Read a line on which every sample is like ``0/1``, without branches. False if it is not."""
     start, last = np.int64(site.samples_start), len(calls) - 1
     if site.gt != 0 or site.samples_stop - start != 4 * last + 3:
         return False
-    allele, n_alleles = site.allele, site.n_alleles
+    allele, n_alleles = narrow(site.allele), narrow(site.n_alleles)
     faults = np.uint8(0)
     for i in range(last):
         word = int32_at(data, start + 4 * i)
-        call = _pair_call(word, allele, n_alleles) if word >> 24 == _TAB else BAD_GT
+        call = np.uint8(
+            _pair_call(word, allele, n_alleles) | (np.uint8(word >> 24) != _TAB) * BAD_GT
+        )
         calls[i] = call
         faults = np.uint8(faults | call)
     calls[last] = _pair_call(int32_at(data, start + 4 * last), allele, n_alleles)
     return max(faults, calls[last]) < FIRST_FAULT
 
 
-@numba.njit(nogil=True, cache=True)
-def _pair_call(word: np.int32, allele: np.int32, n_alleles: np.int32) -> int:
+@step
+def _pair_call(word: np.int32, allele: np.int8, n_alleles: np.int8) -> int:
     """The call in three bytes like ``0/1`` or ``.|.``."""
-    first, between, second = word & 0xFF, word >> 8 & 0xFF, word >> 16 & 0xFF
+    first, between, second = np.uint8(word), np.uint8(word >> 8), np.uint8(word >> 16)
     is_pair = (
         ((between == _SLASH) | (between == _BAR))
         & ((first == _DOT) | ((first >= _ZERO) & (first <= _ZERO + 9)))
         & ((second == _DOT) | ((second >= _ZERO) & (second <= _ZERO + 9)))
     )
-    return make_call(first - _ZERO, second - _ZERO, allele, n_alleles) if is_pair else BAD_GT
+    call = make_call(np.int8(first - _ZERO), np.int8(second - _ZERO), allele, n_alleles)
+    return np.uint8(call if is_pair else BAD_GT)
 
 
-@numba.njit(nogil=True, cache=True)
-def _read_columns(data: Bytes, site: Site, tabs: Ints, calls: Bytes) -> bool:
+@step
+def _read_columns(data: Bytes, site: Site, tabs: Ints, words: Ints, calls: Bytes) -> bool:
     """Read the calls of any line, and leave sample `i` between ``tabs[i]`` and ``tabs[i + 1]``."""
     at, stop = np.int64(site.samples_start), np.int64(site.samples_stop)
     tabs[0], count = at - 1, 1
     while at < stop and count <= len(calls) + 1:
         mask = matches(data, at, _TAB) & ((1 << min(stop - at, WIDTH)) - 1)
         while mask:
-            tabs[np.uint64(count)] = at + trailing_zeros(mask)
-            mask, count = mask & (mask - 1), count + 1
+            for _ in range(4):  # Writing a few too many costs less than guessing their number.
+                tabs[np.uint64(count)] = at + trailing_zeros(mask)
+                mask, count = mask & (mask - 1), count + (mask != 0)
         at += WIDTH
     tabs[count] = stop
     has_trailing_tab = count == len(calls) + 1 and tabs[count - 1] == stop - 1
@@ -211,16 +234,19 @@ def _read_columns(data: Bytes, site: Site, tabs: Ints, calls: Bytes) -> bool:
         calls[:] = MISSING
         return True
     for i in range(len(calls)):
-        word = int32_at(data, tabs[i] + 1)
-        call = _pair_call(word, allele, n_alleles)
-        if place or call == BAD_GT or (word >> 24 != _COLON and word >> 24 != _TAB):
+        words[i] = int32_at(data, tabs[i] + 1)
+    for i in range(len(calls)):
+        follower = np.uint8(words[i] >> 24)
+        is_whole = (place == 0) & ((follower == _COLON) | (follower == _TAB))
+        calls[i] = _pair_call(words[i], narrow(allele), narrow(n_alleles)) if is_whole else BAD_GT
+    for i in range(len(calls)):
+        if calls[i] == BAD_GT:
             at, stop = _subfield(data, tabs[i] + 1, tabs[i + 1], place)
-            call = _any_call(data, at, stop, allele, n_alleles)
-        calls[i] = call
+            calls[i] = _any_call(data, at, stop, allele, n_alleles)
     return True
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _subfield(data: Bytes, at: int, stop: int, place: int) -> tuple[int, int]:
     """The range of a sample's value; empty where its column is cut short."""
     for _ in range(place):
@@ -228,7 +254,20 @@ def _subfield(data: Bytes, at: int, stop: int, place: int) -> tuple[int, int]:
     return at, _find(data, at, stop, _COLON)
 
 
-@numba.njit(nogil=True, cache=True)
+@step
+def _subfield_word(data: Bytes, at: int, stop: int, place: int) -> int:
+    """The `_digit_word` of a sample's value, found by one mask; -1 if that does not reach it."""
+    end = 1 << min(stop - at, 2 * WIDTH - 3)
+    starts = (matches(data, at, _COLON) & (end - 1) | end) << 1 | 1
+    for _ in range(place):
+        starts &= starts - 1
+    following = starts & (starts - 1)
+    if not following:
+        return -1
+    return _digit_word(data, at + trailing_zeros(starts), at + trailing_zeros(following) - 1)
+
+
+@step
 def _any_call(data: Bytes, at: int, stop: int, allele: np.int32, n_alleles: np.int32) -> int:
     if at >= stop:
         return MISSING
@@ -249,7 +288,7 @@ def _any_call(data: Bytes, at: int, stop: int, allele: np.int32, n_alleles: np.i
     return call | HAPLOID if ploidy == 1 and call < FIRST_FAULT else call
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _digits(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The whole number at `at`, capped well below an overflow, and where it ends."""
     value = 0
@@ -258,25 +297,29 @@ def _digits(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     return value, at
 
 
-@numba.njit(nogil=True, cache=True)
-def _short_number(data: Bytes, at: int, stop: int) -> float:
-    """Read a number like ``1`` or ``0.125``, of up to eight bytes, in one word. Else -1."""
+@step
+def _digit_word(data: Bytes, at: int, stop: int) -> int:
+    """Up to eight bytes like ``1`` or ``0.125``, as digits with 0 for the point. Else -1."""
     if not 0 < stop - at <= 8:
-        return -1.0
+        return -1
     unused = 64 - 8 * (stop - at)
-    digits = ((int64_at(data, at) ^ _ZERO_DOSAGE) << unused) >> unused
-    if (digits | digits + 0x0606060606060606) & ~0x0F0F0F0F0F0F000F & ~0x0F00 or digits & 0xFF00:
-        return -1.0
+    return ((int64_at(data, at) ^ _ZERO_DOSAGE) << unused) >> unused
+
+
+@step
+def _word_value(digits: int) -> float:
+    """The number in a `_digit_word`, without branches. Negative if it holds anything else."""
+    strays = (digits | digits + 0x0606060606060006) & ~0x0F0F0F0F0F0F000F
     digits += (digits & 0xFF) * 0xFF  # The units move over the point.
     digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
     digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
-    return ((digits * 10_000 + (digits >> 32)) & 0xFFFFFFFF) * 1e-6
+    return -1.0 if strays else np.int32(digits * 10_000 + (digits >> 32)) * 1e-6
 
 
-@numba.njit(nogil=True, cache=True)
+@step
 def _number(data: Bytes, at: int, stop: int) -> float:
     """Read any number. NaN if it is missing, and infinity if it is no number."""
-    value = _short_number(data, at, stop)
+    value = _word_value(_digit_word(data, at, stop))
     if value >= 0:
         return value
     if stop == at or (stop == at + 1 and data[at] == _DOT):
