@@ -152,29 +152,37 @@ def _shapes(variable: Variable) -> Iterator[Feature]:
 
 
 def _log_p(rows: Floats, basis: Floats, null: NullModel, profile: Floats) -> Floats:
-    """Test each row's covariance with the residual; NaN where the basis explains the row."""
-    residual, (n_columns, n_rows) = null.residual, basis.shape
-    rows = project_off_weighted(basis, rows, null.regression.variance)
-    log_p = np.full(len(rows), np.nan)
-    kept = rows.var(axis=1) > _COLLINEAR**2
+    """Test each row's covariance with the residual; NaN where `basis` explains the row."""
+    variance = np.maximum(null.regression.variance, 1e-12)
+    # On this scale a sample that a logistic fit is sure of counts for nothing, as it should.
+    residual = null.residual / np.sqrt(variance)
+    rows = project_off_weighted(basis, rows, variance) * np.sqrt(variance)
+    kept = rows.var(axis=1) > _COLLINEAR**2 * variance.mean()
     rows = rows[kept]
-    scores, squares = rows @ residual, rows**2
-    inflation = n_rows / (n_rows - n_columns)
-    variance = squares @ profile * np.mean(residual**2) * inflation
+    inflation = len(residual) / (len(residual) - len(basis))
+    log_p = np.full(len(kept), np.nan)
     if null.trait.kind == "binary":
-        variance = np.maximum(variance, squares @ null.regression.variance)
-        log_p[kept] = score_log_p(scores / np.sqrt(variance), rows, residual)
-        return log_p
-
-    # The noise may also vary with the tested columns. As in Welch's test, the rows that carry a
-    # feature then tell its variance, with few degrees of freedom if they are few.
-    norms = squares.sum(axis=1, keepdims=True)
-    leverage = np.minimum(squares / norms + np.mean(basis**2, axis=0) * n_columns / n_rows, 0.99)
-    errors = (project_off(basis, residual) - rows * scores[:, None] / norms) / (1 - leverage)
-    own_variance = np.maximum((squares * errors**2).sum(axis=1), 1e-300)
-    degrees = np.minimum(norms[:, 0] ** 2 / (squares**2).sum(axis=1), n_rows - n_columns - 1)
-    z = scores / np.sqrt(np.maximum(variance, own_variance))
-    welch = 2 * stdtr(degrees, -np.abs(scores) / np.sqrt(own_variance))
-    with np.errstate(divide="ignore"):
-        log_p[kept] = np.maximum(score_log_p(z, rows, residual), np.log(welch))
+        z = rows @ residual / np.sqrt(np.vecdot(rows, rows) * inflation)
+        log_p[kept] = score_log_p(z, rows, residual)
+    else:
+        pooled = rows**2 @ profile * np.mean(residual**2) * inflation
+        log_p[kept] = _welch_log_p(rows, basis, residual, pooled)
     return log_p
+
+
+def _welch_log_p(rows: Floats, basis: Floats, residual: Floats, pooled: Floats) -> Floats:
+    """The larger of the saddlepoint tail and Welch's, for noise that varies with a tested column.
+
+    Welch's takes a score's variance from the samples that carry it, with few degrees of freedom
+    if they are few. Alone it fails on skewed noise, where the `pooled` variance holds.
+    """
+    n_columns, n_rows = basis.shape
+    scores, norms = rows @ residual, np.vecdot(rows, rows)
+    shares = rows**2 / norms[:, None]
+    leverage = np.minimum(shares + np.vecdot(basis, basis, axis=0) / n_rows, 0.99)
+    errors = (project_off(basis, residual) - rows * (scores / norms)[:, None]) / (1 - leverage)
+    own = norms * np.vecdot(shares, errors**2)
+    degrees = np.minimum(1 / np.vecdot(shares, shares), n_rows - n_columns - 1)
+    with np.errstate(divide="ignore"):
+        welch = np.log(2 * stdtr(degrees, -np.abs(scores) / np.sqrt(own)))
+    return np.maximum(welch, score_log_p(scores / np.sqrt(np.maximum(pooled, own)), rows, residual))

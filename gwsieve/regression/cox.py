@@ -14,6 +14,7 @@ _MAX_STEPS = 100
 _MAX_HALVINGS = 50
 _CONVERGED_GAIN = 1e-10  # Twice the log likelihood that one more Newton step would gain.
 _CONVERGED_STEP = 3e-6
+_MAX_RISK = 1e100
 _DIVERGED = 10.0  # A log hazard ratio that only a monotone likelihood reaches.
 
 
@@ -183,7 +184,8 @@ class CoxModel:
             risk = np.exp(predictor)
             totals = self.risk_sets.totals(risk)
             value = predictor[self.risk_sets.events].sum() - np.log(totals).sum()
-        return _Fit(predictor, risk, totals, value if totals.min() > 1e-150 else math.nan)
+        representable = totals.min() > 1 / _MAX_RISK and risk.max() < _MAX_RISK
+        return _Fit(predictor, risk, totals, value if representable else math.nan)
 
     def _climb(
         self, fit: _Fit, move: Floats, bonus: Callable[[float], float] = lambda length: 0.0
