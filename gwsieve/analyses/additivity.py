@@ -35,7 +35,7 @@ def additivity_test(
     allow : list
         Interactions that the null hypothesis includes, as ``"a:b"`` or ``("a", "b")``.
     snp : str or list of str
-        Variants to add as terms, from the genotypes that `flags` name.
+        Variants to add as columns, from the genotypes that `flags` name.
     method : {"interaction", "hsic"}
         `interaction` is deterministic. `hsic` (Teran Hidalgo et al. 2014) also rejects unequal
         variance; it bootstraps `resamples` times by `rng`, and calls `progress(done, total)`.

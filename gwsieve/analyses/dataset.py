@@ -46,7 +46,7 @@ class Roles:
     outcome : tuple of str
         The response, or the time and the event.
     snp : str or sequence of str
-        Variants to add as columns. One that has no other role is tested.
+        Variants to add as columns. Without `tested`, those that have no other role are tested.
     """
 
     outcome: tuple[str, ...]
@@ -69,7 +69,6 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
     """Yield one dataset or, with `each`, one for every tested column."""
     outcome, tested, adjust, categorical = _read_columns(table, roles, settings)
     every_row = np.ones(len(outcome[0].cells), bool)
-    logger.info("Read %s rows from %s", f"{len(every_row):,}", outcome[0].source)
     if len(outcome) == 2:
         trait = read_survival(outcome[0], outcome[1], every_row, settings)
     else:
@@ -79,7 +78,8 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
         [column.parse(settings.missing, column.name in categorical) for column in columns]
         for columns in (tested, adjust)
     )
-    logger.info("Columns: %s", describe_covariates([*variables, *adjusters]))
+    columns = describe_covariates([*variables, *adjusters])
+    logger.info("Read %s rows of %s, %s", f"{len(every_row):,}", trait.name, columns)
     for group in [[variable] for variable in variables] if each else [variables]:
         used = [*group, *adjusters]
         rows = np.flatnonzero(is_complete(used, len(every_row)) & ~np.isnan(trait.values))
@@ -109,7 +109,10 @@ def _read_columns(
     header = Names([*table.header.names, *snps], table.header.source)
     outcome = [header.find(name) for name in roles.outcome]
     adjusting, testing = header.pick(adjust), header.pick(tested)
-    testing += sorted(set(range(width, len(header))) - {*outcome, *adjusting, *testing})
+    spare = sorted(set(range(width, len(header))) - {*outcome, *adjusting, *testing})
+    if testing and spare:
+        logger.warning("%s is not used: no flag but --snp names it", header[spare[0]])
+    testing = testing or spare
     if not testing:
         raise InputError("Name the columns to test, with --test (--terms for additivity) or --snp.")
     header.refuse_overlap(outcome, testing + adjusting, "the outcome and a covariate")

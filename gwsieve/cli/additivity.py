@@ -54,7 +54,7 @@ def _verdict(result: "AdditivityResult", level: float) -> list[str]:
         orders = join([f"{order}-way" for order in result.orders])
         scope = [f"Looked for {orders} interactions"] if result.method == "interaction" else []
         return [f"No evidence that the {effects} interact{ending}", *scope]
-    caveat = ", or the variance depends on them" if result.method == "hsic" else ""
+    caveat = ", or that the variance depends on them" if result.method == "hsic" else ""
     pairs = [
         f"{':'.join(pair)} (Holm-adjusted p = {pvalue:.3g})"
         for pair, pvalue in zip(result.pairs, result.pair_pvalues, strict=True)
@@ -62,4 +62,4 @@ def _verdict(result: "AdditivityResult", level: float) -> list[str]:
     n_behind = sum(pvalue <= level for pvalue in result.pair_pvalues)
     lines = [f"Behind it: {pair}" for pair in pairs[:n_behind]]
     lines = lines or [f"None stands out alone; the strongest is {pair}" for pair in pairs[:1]]
-    return [f"The {effects} interact{ending[:-1]}{caveat}.", *lines]
+    return [f"Evidence that the {effects} interact{ending[:-1]}{caveat}.", *lines]

@@ -35,7 +35,11 @@ def columns_option(flag: str, text: str, metavar: str = "A,B") -> Decorator:
 def method_option(methods: Sequence[str], text: str) -> Decorator:
     choice = click.Choice(methods, case_sensitive=False)
     return option(
-        "--method", text=f"{text} Default: {methods[0]}.", type=choice, default=methods[0]
+        "--method",
+        text=f"{text} Default: {methods[0]}.",
+        type=choice,
+        default=methods[0],
+        metavar="|".join(methods),
     )
 
 
@@ -55,7 +59,7 @@ def table_options(*left_out: str) -> Decorator:
         click.argument("table"),
         option(
             "--snp",
-            text="Add these variants as columns. One that no other flag names is tested.",
+            text="Add these variants as columns. If no column is named to test, they are tested.",
             group=GENOTYPES,
             metavar="A,B",
             multiple=True,
@@ -107,7 +111,7 @@ def print_results(
     level = LEVEL / len(results)
     for result in results:
         finding, *details = verdict(result, level)
-        dropped = f", {result.n_dropped:,} incomplete rows dropped" if result.n_dropped else ""
+        dropped = f" ({result.n_dropped:,} dropped as incomplete)" if result.n_dropped else ""
         figures = f"{result.method} statistic {result.statistic:.5g}, n = {result.n:,}{dropped}"
         click.echo(printable("\n  ".join([finding, *details, figures])))
     correction = f" ({LEVEL} over {len(results)} tests)" if len(results) > 1 else ""
@@ -117,8 +121,10 @@ def print_results(
 def dependence(subject: str, result: "Result", adjusted_for: Sequence[str], level: float) -> str:
     """Say whether `subject` is related to the tested columns."""
     given = f", given {join(adjusted_for)}" if adjusted_for else ""
-    claim = f"{subject} is related to {join(result.columns)}{given} ({p_text(result)})."
-    return claim if result.pvalue <= level else f"No evidence that {claim}"
+    strength = "Evidence" if result.pvalue <= level else "No evidence"
+    return (
+        f"{strength} that {subject} is related to {join(result.columns)}{given} ({p_text(result)})."
+    )
 
 
 def p_text(result: "Result") -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from gwsieve.cohort.header import HEAD_ROWS, Wanted, find_header
@@ -14,6 +15,7 @@ from gwsieve.cohort.names import Names
 from gwsieve.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "blanks"}
+_HEADER_LINES = 10
 
 
 class DelimitedTable:
@@ -21,12 +23,16 @@ class DelimitedTable:
 
     def __init__(self, data: bytes, source: str, wanted: Wanted) -> None:
         head = [line.decode().rstrip("\n") for line in islice(io.BytesIO(data), HEAD_ROWS)]
-        readings = {mark: [split_line(line, mark) for line in head] for mark in SEPARATORS}
+        # A quoted name may run over several lines.
+        windows = [head[start : start + _HEADER_LINES] for start in range(len(head))]
+        readings = {mark: [first_row(lines, mark)[0] for lines in windows] for mark in SEPARATORS}
         header = find_header(readings, wanted, source)
         self._separator = header.layout
         self._start = header.start
+        if header.start:
+            self._start += first_row(windows[header.start - 1], header.layout)[1] - 1
         self._data = _tidy(data, header.layout)
-        self._offset = sum(map(len, islice(io.BytesIO(self._data), header.start)))
+        self._offset = sum(map(len, islice(io.BytesIO(self._data), self._start)))
         self.header = Names([*self._row_names(head, len(header.names)), *header.names], source)
         self.decimal_comma = header.layout == ";" and not _has_decimal_points(data)
 
@@ -50,23 +56,28 @@ class DelimitedTable:
                 return table.columns
         except pa.ArrowInvalid:
             pass  # Rows of several widths, which the strict reader accepts or explains.
-        rows = [[row[place] for place in places] for _, row in self._checked_rows()]
-        return [pa.array([row[at] for row in rows], pa.string()) for at in range(len(places))]
+        rows = ([row[place] for place in places] for _, row in self._checked_rows())
+        cells = pa.chunked_array(
+            [pa.array(batch) for batch in iter(lambda: list(islice(rows, 10_000)), [])],
+            pa.list_(pa.string()),
+        )
+        return [pc.list_element(cells, at) for at in range(len(places))]
 
     def locate(self, row: int) -> str:
         line, _ = next(islice(self._checked_rows(), row, None))
         return f"line {line}"
 
     def _count_lines(self) -> int:
-        return self._data.count(b"\n", self._offset) + (not self._data.endswith(b"\n"))
+        lines = islice(io.BytesIO(self._data), self._start, None)
+        return sum(line != b"\n" for line in lines)
 
     def _row_names(self, head: Sequence[str], width: int) -> list[str]:
         """R's write.table quotes its cells, and leaves its row names out of the header."""
         lines = head[self._start - 1 : self._start + 1] if self._start else []
         if len(lines) < 2 or self._separator == "," or any(line[:1] != '"' for line in lines):
             return []
-        first_row = split_line(lines[1], self._separator)
-        return [""] if len(first_row) == width + 1 and first_row[-1] else []
+        row, _ = first_row(lines[1:], self._separator)
+        return [""] if len(row) == width + 1 and row[-1] else []
 
     def _checked_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield each row with its line number. Rows may differ in their empty cells at the end."""
@@ -111,12 +122,13 @@ def _has_decimal_points(data: bytes) -> bool:
     return not re.search(rb",\d", data) and bool(re.search(point, data))
 
 
-def split_line(line: str, separator: str) -> list[str]:
-    """The trimmed cells of one line; none if it cannot be read with this separator."""
-    if separator == " ":
-        line = line.replace("\t", " ").strip()
+def first_row(lines: Sequence[str], separator: str) -> tuple[list[str], int]:
+    """The trimmed cells of the first row, or none, and the number of lines that it takes."""
+    tidied = (line.replace("\t", " ").strip() if separator == " " else line for line in lines)
+    reader = csv.reader(
+        (f"{line}\n" for line in tidied), delimiter=separator, skipinitialspace=True
+    )
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in next(reader)], reader.line_num
     except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
+        return [], 1

@@ -42,7 +42,11 @@ class Header(Generic[Layout]):
 
 
 def find_header(layouts: Mapping[Layout, Rows], wanted: Wanted, source: str) -> Header[Layout]:
-    """Take the first row that names the most wanted columns, in any reading of the first rows."""
+    """Take the first row that names the most wanted columns, in any reading of the first rows.
+
+    Among equals, a row with an ID column wins, then one that fills the table as no title does,
+    then the earlier reading.
+    """
     keys = {name_key(part) for name in wanted.names for part in (name, *name.split("-")) if part}
     candidates = []
     for order, (layout, rows) in enumerate(layouts.items()):
@@ -51,12 +55,12 @@ def find_header(layouts: Mapping[Layout, Rows], wanted: Wanted, source: str) -> 
         for number, row in enumerate(rows):
             if any(row):
                 named = {name_key(cell) for cell in row}
-                is_full = len(row) == width > 1 and 2 * sum(map(bool, row)) > width
+                is_full = width > 1 and width / 2 < sum(map(bool, row)) <= width
                 has_id = bool(wanted.sample_ids) and width > 1 and not named.isdisjoint(ID_NAMES)
-                score = (len(named & keys), has_id, is_full, -order, -number)
+                score = (len(named & keys), has_id, is_full, -order, len(row) == width, -number)
                 candidates.append((score, layout, number))
-                if has_id and is_full and (not keys or named & keys):
-                    break
+                if has_id and is_full and len(row) == width and (not keys or named & keys):
+                    break  # The rest are data.
     if not candidates:
         raise InputError(f"{source} is empty. Give a table with a header and a row per sample.")
     (n_named, has_id, *_), layout, number = max(candidates, key=lambda candidate: candidate[0])

@@ -5,7 +5,7 @@ import re
 
 import pyarrow as pa
 
-from gwsieve.cohort.delimited import SEPARATORS, split_line
+from gwsieve.cohort.delimited import SEPARATORS, first_row
 from gwsieve.cohort.ids import Ids
 from gwsieve.cohort.names import ID_NAMES, Names
 from gwsieve.cohort.text import read_text
@@ -24,14 +24,14 @@ def read_sample_ids(path: str | os.PathLike) -> Ids:
     """Read a line per sample: IID, or FID and IID, or the columns that a header names so."""
     source = os.fspath(path)
     lines = [line for line in read_text(path).split("\n") if line.strip(' \t,;"')]
-    last = lines[-1].strip(" \t,;") if lines else ""
-    separator = next((mark for mark in SEPARATORS if mark in last), " ")
-    rows = [split_line(line.strip(" \t,;"), separator) or [""] for line in lines]
+    typical = lines[len(lines) // 2].strip(" \t,;") if lines else ""
+    separator = next((mark for mark in SEPARATORS if mark in typical), " ")
+    rows = [first_row([line.strip(" \t,;")], separator)[0] or [""] for line in lines]
     header = Names(rows[0] if rows else [], source)
     if places := header.places(*ID_NAMES):
         iid, fid, rows = places[0], header.places("FID")[:1], rows[1:]
     else:
-        iid, fid = (1, [0]) if separator in last else (0, [])
+        iid, fid = (1, [0]) if any(len(row) > 1 for row in rows) else (0, [])
     # A line with a single cell is an IID, whatever the other lines hold.
     samples = dict.fromkeys(
         tuple(row[min(place, len(row) - 1)] for place in (iid, *fid)) for row in rows

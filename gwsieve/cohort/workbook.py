@@ -53,7 +53,9 @@ def _read_sheets(raw: bytes, source: str) -> dict[str, list[list[Any]]]:
             _check_size(zipfile.ZipFile(io.BytesIO(raw)), source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         return {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
