@@ -78,8 +78,9 @@ def covariance_test(
     if np.isnan(parts).all():
         names = ", ".join(repr(variable.name) for variable in tested)
         raise InputError(
-            f"Nothing is left to test in {names}: either the adjusting columns determine it, or "
-            f"no category has {SMALLEST_GROUP} rows. Adjust for less, or merge categories."
+            f"Nothing is left to test in {names}: the adjusting columns determine it or "
+            f"{response.name!r}, or no category has {SMALLEST_GROUP} rows. Adjust for fewer "
+            "columns, or merge categories."
         )
     combined = cauchy_log_p(parts[:, None], np.array(weights))[0]
     return float(combined), *labels[np.nanargmin(parts - np.log(weights))]

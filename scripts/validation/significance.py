@@ -1,0 +1,160 @@
+"""The level and power of `gwsieve significance`."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.special import expit
+
+from gwsieve.arrays import Floats
+from gwsieve.covariates.significance import significance
+from gwsieve.variables import Trait, Variable
+from validation.study import Check, Run, Study, rate_bounds
+
+N = 500
+
+Table = tuple[Floats, list[Floats], list[Floats]]  # Response, tested and adjusting columns.
+Generator = np.random.Generator
+Scenario = Callable[[Generator], Table]
+
+
+def plain(rng: Generator) -> Table:
+    x1, x2, noise = rng.normal(size=(3, N))
+    return np.sin(x1) + noise, [x2], [x1]
+
+
+def dependent(rng: Generator) -> Table:
+    x1, spread, noise = rng.normal(size=(3, N))
+    return x1**2 + noise, [x1**2 + spread], [x1]
+
+
+def tightly_dependent(rng: Generator) -> Table:
+    x1, spread, noise = rng.normal(size=(3, N))
+    return np.sin(2 * x1) + x1**2 + 0.2 * noise, [x1**2 + 0.2 * spread], [x1]
+
+
+def dependent_on_three(rng: Generator) -> Table:
+    a, b, c, spread, noise = rng.normal(size=(5, N))
+    shared = np.sin(a + b) + np.abs(c) * a
+    return shared + noise, [shared + spread], [a, b, c]
+
+
+def skewed(rng: Generator) -> Table:
+    x1, x2, noise = rng.lognormal(size=(3, N))
+    return np.log(x1) + noise, [x1 + x2], [x1]
+
+
+def noise_varies_with_adjuster(rng: Generator) -> Table:
+    x1, spread, noise = rng.normal(size=(3, N))
+    return x1 + np.exp(x1 / 2) * noise, [np.exp(x1 / 2) * spread], [x1]
+
+
+def noise_varies_with_tested(rng: Generator) -> Table:
+    x1, x2, noise = rng.normal(size=(3, N))
+    return x1 + np.exp(x2 / 2) * noise, [x2], [x1]
+
+
+def rare_variant(rng: Generator) -> Table:
+    x1 = rng.normal(size=N)
+    return x1 + rng.lognormal(size=N), [1.0 * (np.arange(N) < 6)], [x1]
+
+
+def rare_noisy_group(rng: Generator) -> Table:
+    x1, noise = rng.normal(size=(2, N))
+    group = 1.0 * (np.arange(N) < 10)
+    return x1 + (1 + 2 * group) * noise, [group], [x1]
+
+
+def rare_disease(rng: Generator) -> Table:
+    x1 = rng.normal(size=N)
+    genotype = 1.0 * rng.binomial(2, expit(x1 - 3))
+    return rng.random(N) < expit(x1 - 3.3), [genotype], [x1]
+
+
+def common_disease(rng: Generator) -> Table:
+    x1, spread = rng.normal(size=(2, N))
+    return rng.random(N) < expit(x1**2 - 2), [x1**2 + spread], [x1]
+
+
+def several_columns(rng: Generator) -> Table:
+    x1, x2, x3, noise = rng.normal(size=(4, N))
+    return np.sin(x1) + noise, [x1 + x2, x3, np.digitize(x1 + rng.normal(size=N), [-1, 0, 1])], [x1]
+
+
+def thirty_rows(rng: Generator) -> Table:
+    x1, spread, noise = rng.normal(size=(3, 30))
+    return x1**2 + noise, [x1**2 + spread], [x1]
+
+
+NULLS = (
+    plain,
+    dependent,
+    tightly_dependent,
+    dependent_on_three,
+    skewed,
+    noise_varies_with_adjuster,
+    noise_varies_with_tested,
+    rare_variant,
+    rare_noisy_group,
+    rare_disease,
+    common_disease,
+    several_columns,
+    thirty_rows,
+)
+EFFECTS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "0.2·x2": lambda x1, x2: 0.2 * x2,
+    "0.2·x2²": lambda x1, x2: 0.2 * x2**2,
+    "0.4·sin(2·x2)": lambda x1, x2: 0.4 * np.sin(2 * x2),
+    "0.25·x1·x2": lambda x1, x2: 0.25 * x1 * x2,
+}
+
+
+def _variable(name: str, values: Floats) -> Variable:
+    if values.dtype.kind == "i":
+        return Variable.categorical(name, values, [str(code) for code in range(values.max() + 1)])
+    return Variable(name, values)
+
+
+def _pvalue(table: Table, method: str, rng: Generator) -> float:
+    y, tested, adjust = table
+    return significance(
+        Trait("y", "binary" if y.dtype == bool else "quantitative", y.astype(float)),
+        [_variable(f"tested{index}", values) for index, values in enumerate(tested)],
+        [_variable(f"adjust{index}", values) for index, values in enumerate(adjust)],
+        method,
+        rng,
+    ).pvalue
+
+
+def level(run: Run) -> Iterator[Check]:
+    """Rejections by `crossfit` where the response's mean depends on the adjusters alone."""
+    rng, replicates = run.rng(), run.size(2000, 10)
+    pvalues = {}
+    for scenario in NULLS:
+        label = scenario.__name__.replace("_", " ")
+        found = np.array([_pvalue(scenario(rng), "crossfit", rng) for _ in range(replicates)])
+        pvalues[label] = found
+        for nominal in (0.05, 0.001):
+            lowest = rate_bounds(0.6 * nominal, replicates)[0] if scenario is plain else 0
+            highest = rate_bounds(nominal, replicates)[1]
+            yield Check(f"{label}: rate at {nominal}", np.mean(found < nominal), lowest, highest)
+    run.qq_plot(pvalues)
+
+
+def power(run: Run) -> Iterator[Check]:
+    """Rejections at 0.05 when an effect is added to the plain scenario."""
+    rng, replicates = run.rng(), run.size(200, 15)
+    for label, effect in EFFECTS.items():
+        tables = [plain(rng) for _ in range(replicates)]
+        tables = [(y + effect(*x1, *x2), x2, x1) for y, x2, x1 in tables]
+        split, crossfit = (
+            np.mean([_pvalue(table, method, rng) < 0.05 for table in tables])
+            for method in ("split", "crossfit")
+        )
+        binary = [(y > 0, tested, adjust) for y, tested, adjust in tables]
+        found = np.mean([_pvalue(table, "crossfit", rng) < 0.05 for table in binary])
+        yield Check(f"{label}: split", split)
+        yield Check(f"{label}: crossfit", crossfit, split + 0.4)
+        yield Check(f"{label}: crossfit on the sign of y", found, 0.3)
+
+
+STUDIES: dict[str, Study] = {"significance-level": level, "significance-power": power}
