@@ -10,6 +10,7 @@ import numpy as np
 from gwsieve.arrays import Bytes, Ints
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import (
+    batch_buffer,
     open_binary,
     read_into,
     read_ranges,
@@ -42,13 +43,11 @@ class BedBlock:
     def read(self, select: Select) -> Iterator[Batch]:
         variants = fill_missing_ids(self.lines.read())
         rows = np.flatnonzero(select(variants))
-        width = packed_width(self.n_samples)
-        step = rows_per_batch(width)
-        buffer = np.empty((min(step, len(rows)), width), np.uint8)
+        buffer = batch_buffer(len(rows), packed_width(self.n_samples), np.uint8)
         fill = self._read_columns if self.sample_major else self._read_rows
         with open_binary(self.path) as file:
-            for done in range(0, len(rows), step):
-                taken = rows[done : done + step]
+            for done in range(0, len(rows), len(buffer)):
+                taken = rows[done : done + len(buffer)]
                 fill(file, self.lines.span.first + taken, buffer[: len(taken)])
                 yield Batch(variants.take(taken), buffer[: len(taken)])
 

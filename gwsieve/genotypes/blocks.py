@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,12 @@ def rows_per_batch(row_bytes: int) -> int:
     return max(1, BATCH_BYTES // row_bytes)
 
 
+def batch_buffer(n_rows: int, width: int, dtype: type) -> np.ndarray:
+    """Room for as many of `n_rows` rows as a batch may hold, and for one at least."""
+    step = rows_per_batch(width * np.dtype(dtype).itemsize)
+    return np.empty((max(1, min(n_rows, step)), width), dtype)
+
+
 def cut_spans(first: int, offsets: Ints, wanted: Bools, block_size: int) -> Iterator[Span]:
     """Cover the wanted records with spans that each lie between two multiples of `block_size`.
 
@@ -74,7 +80,7 @@ def check_sample_count(n_samples: int, path: Path) -> None:
 def open_binary(path: Path) -> Iterator[BufferedReader]:
     """Open a file for reading; the system's refusal becomes an `InputError`."""
     try:
-        with path.open("rb", buffering=2**16) as file:
+        with BufferedReader(FileIO(path), 2**16) as file:
             yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

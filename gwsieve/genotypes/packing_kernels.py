@@ -9,7 +9,7 @@ from gwsieve.arrays import Bytes, Singles
 
 @numba.njit(nogil=True, cache=True)
 def pack_counts(counts: NDArray[np.uint32], calls: Bytes) -> None:
-    """Fill `calls` from allele counts, four int8 to a word. A count that ends in 0b11 is missing."""
+    """Fill `calls` from allele counts, four int8 to a word. One that ends in 0b11 is missing."""
     for row in range(len(calls)):
         words, packed = counts[row], calls[row]
         for i in range(len(packed)):

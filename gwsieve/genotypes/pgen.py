@@ -18,7 +18,7 @@ from gwsieve.genotypes.blocks import (
     BLOCK_SECONDS,
     CACHE_BYTES,
     CUT_SHORT,
-    rows_per_batch,
+    batch_buffer,
     variants_per_block,
 )
 from gwsieve.genotypes.builds import build_of_header
@@ -56,11 +56,10 @@ class PgenBlock:
         self._check_alleles(variants, types, n_alts[sites])
         n_samples, records = self.header.n_samples, (span.first + sites).astype(np.uint32)
         if (types & DOSAGES).any():
-            fill, dtype, width = _fill_dosages, np.dtype(np.float32), n_samples
+            buffer = batch_buffer(len(rows), n_samples, np.float32)
         else:
-            fill, dtype, width = _fill_calls, np.dtype(np.uint8), packed_width(n_samples)
-        step = rows_per_batch(width * dtype.itemsize)
-        buffer = np.empty((min(step, len(rows)), width), dtype)
+            buffer = batch_buffer(len(rows), packed_width(n_samples), np.uint8)
+        fill, step = _fill_calls if buffer.dtype == np.uint8 else _fill_dosages, len(buffer)
         with _open_reader(self.header, self._allele_offsets(n_alts)) as reader:
             for done in range(0, len(rows), step):
                 taken, genotypes = slice(done, done + step), buffer[: len(rows) - done]

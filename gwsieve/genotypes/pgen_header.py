@@ -9,12 +9,13 @@ import numpy as np
 from gwsieve.arrays import Bytes
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import CUT_SHORT, open_binary, read_range
+from gwsieve.genotypes.packing import packed_width
 
 # Bits of a record's type.
 MULTI_ALLELIC, DOSAGES = 0x08, 0x60
 
 _LEAD = struct.Struct("<2sBIIB")
-_FIXED_WIDTH_TYPES = {0x02: 0, 0x03: DOSAGES, 0x04: DOSAGES}
+_DOSAGE_BYTES = {0x02: 0, 0x03: 2, 0x04: 4}  # Per sample, in the modes of fixed width.
 _INDEXED_MODES = (0x10, 0x11)
 _GROUP = 2**16  # The index describes this many records at a time.
 
@@ -30,18 +31,20 @@ class PgenHeader:
     def record_types(self, first: int, count: int) -> Bytes:
         """The type of each of these records."""
         if not self._lists_types:
-            return np.full(count, _FIXED_WIDTH_TYPES.get(self.mode, 0), np.uint8)
+            return np.full(count, DOSAGES if _DOSAGE_BYTES.get(self.mode) else 0, np.uint8)
         groups = range(first // _GROUP, (first + count - 1) // _GROUP + 1)
         return np.concatenate([self._group(k)[0] for k in groups])[first % _GROUP :][:count]
 
     def check_size(self) -> None:
-        """Stop unless the file reaches the end of its last record. pgenlib checks other modes."""
-        if not self._lists_types:
-            return
-        last = (self.n_variants - 1) // _GROUP
-        with open_binary(self.path) as file:
-            start = read_range(file, _LEAD.size + 8 * last, _LEAD.size + 8 * last + 8)
-        expected = int.from_bytes(start.data, "little") + self._group(last)[1]
+        """Stop unless the file reaches the end of its last record."""
+        if self._lists_types:
+            last = (self.n_variants - 1) // _GROUP
+            with open_binary(self.path) as file:
+                start = read_range(file, _LEAD.size + 8 * last, _LEAD.size + 8 * last + 8)
+            expected = int.from_bytes(start.data, "little") + self._group(last)[1]
+        else:
+            dosage_bytes = _DOSAGE_BYTES.get(self.mode, 0) * self.n_samples
+            expected = _LEAD.size + self.n_variants * (packed_width(self.n_samples) + dosage_bytes)
         if (found := self.path.stat().st_size) < expected:
             raise InputError(
                 f"{self.path} is truncated: it has {found:,} bytes, but its "
@@ -75,9 +78,11 @@ def read_header(path: Path) -> PgenHeader:
     if len(lead) < _LEAD.size or not lead.startswith(b"\x6c\x1b"):
         raise InputError(f"{path} is not a PLINK 2 .pgen file: it lacks the header. {CUT_SHORT}")
     header = PgenHeader(path, *_LEAD.unpack(lead)[1:])
-    if header.mode not in (*_FIXED_WIDTH_TYPES, *_INDEXED_MODES):
+    if header.mode not in (*_DOSAGE_BYTES, *_INDEXED_MODES):
         raise InputError(
             f"{path} has the storage mode {header.mode:#04x}, which cannot be read. Give a PLINK 1 "
             "file to --bfile, and rewrite one that has a .pgi index with plink2 --make-pgen."
         )
+    if header.n_variants == 0:
+        raise InputError(f"{path} has no variants. {CUT_SHORT}")
     return header

@@ -37,7 +37,7 @@ def open_genotypes(settings: Settings) -> list[GenotypeFile]:
 
 
 def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list[Region]:
-    """The regions of --region, and of --gene with --flank. None means the whole of each file."""
+    """The regions of --region, and of --gene with --flank. No region means everything."""
     build, source = canonical_build(settings.build), f"--build is {settings.build}"
     for file in files:
         if build and file.build and file.build != build:
@@ -83,7 +83,7 @@ def _expand(text: str, flag: str) -> list[Path]:
         (main,), *others = _SETS[flag]
         endings = "|".join(re.escape(ending) for group in [[main], *others] for ending in group)
         if not Path(name + main).exists():
-            name = re.sub(f"({endings}|\\.\\*?)$", "", name)
+            name = re.sub(f"({endings}|\\.)$", "", name)
         name += main
     if Path(name).exists():
         names = [name]
@@ -104,12 +104,13 @@ def _natural_order(name: str) -> list[str | int]:
 
 
 def _refuse_repeats(paths: Sequence[Path]) -> None:
-    seen: dict[Path, Path] = {}
+    seen: dict[tuple[int, int], Path] = {}
     for path in paths:
-        if (real := path.resolve()) in seen:
-            also = "" if seen[real] == path else f", once as {seen[real]}"
+        status = path.stat()
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            also = "" if seen[identity] == path else f", once as {seen[identity]}"
             raise InputError(f"{path} is given twice{also}. Name each genotype file once.")
-        seen[real] = path
+        seen[identity] = path
 
 
 def _companion(path: Path, endings: Sequence[str]) -> Path:

@@ -146,7 +146,7 @@ def open_variant_file(path: Path) -> tuple[VariantFile, str]:
     header, fields = b"".join(comments).decode(errors="replace"), line.split()
     if not fields:
         raise InputError(f"{path} lists no variants. {CUT_SHORT}")
-    if line.startswith(b"#"):
+    if fields[0].startswith(b"#"):
         if absent := [name.decode() for name in _PVAR_COLUMNS if name not in fields]:
             raise InputError(f"The header of {path} lacks {', '.join(absent)}. Export it again.")
         columns = tuple(fields.index(name) for name in _PVAR_COLUMNS)

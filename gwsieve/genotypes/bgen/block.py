@@ -13,13 +13,13 @@ from gwsieve.errors import InputError
 from gwsieve.genotypes.bgen import dosage_kernels as kernels
 from gwsieve.genotypes.bgen.header import UNCOMPRESSED, ZLIB, ZSTD, BgenHeader
 from gwsieve.genotypes.bgen.records import DATA, END, N_ALLELES, SIZE, walk
-from gwsieve.genotypes.blocks import CACHE_BYTES, CUT_SHORT, open_binary, rows_per_batch
+from gwsieve.genotypes.blocks import CACHE_BYTES, CUT_SHORT, batch_buffer, open_binary
 from gwsieve.genotypes.packing import packed_width
 from gwsieve.genotypes.packing_kernels import pack_counts, whole_counts
 from gwsieve.genotypes.protocol import Batch, Select
 
 MAX_RECORD_BYTES = 2**29
-_INFLATE: dict[int, Callable[[bytes, int], bytes]] = {
+_INFLATE: dict[int, Callable[[bytes, int], bytes | bytearray]] = {
     UNCOMPRESSED: lambda stored, size: stored,
     ZLIB: deflate.zlib_decompress,
     ZSTD: pa.Codec("zstd").decompress,
@@ -75,8 +75,7 @@ class _Decoder:
     def batches(self) -> Iterator[Batch]:
         """Packed calls for as long as every dosage is whole, and dosages from there on."""
         n_rows, n_samples, done = len(self.variants), self.header.n_samples, 0
-        width = packed_width(n_samples)
-        calls = np.empty((min(n_rows, rows_per_batch(width)), width), np.uint8)
+        calls = batch_buffer(n_rows, packed_width(n_samples), np.uint8)
         while done < n_rows:
             room = calls[: n_rows - done]
             if n_whole := self._fill_calls(done, room):
@@ -84,11 +83,10 @@ class _Decoder:
             done += n_whole
             if n_whole < len(room):
                 break
-        step = rows_per_batch(4 * n_samples)
-        dosages = np.empty((min(n_rows - done, step), n_samples), np.float32)
-        for first in range(done, n_rows, step):
+        dosages = batch_buffer(n_rows - done, n_samples, np.float32)
+        for first in range(done, n_rows, len(dosages)):
             self._fill_dosages(first, dosages[: n_rows - first])
-            yield Batch(self.variants.slice(first, step), dosages[: n_rows - first])
+            yield Batch(self.variants.slice(first, len(dosages)), dosages[: n_rows - first])
 
     def _fill_calls(self, first: int, calls: np.ndarray) -> int:
         """Pack the rows from `first` on, until a dosage is a fraction. Returns how many."""
@@ -121,7 +119,7 @@ class _Decoder:
             if fault:
                 raise self._error(start + faulty, _FAULTS[fault])
 
-    def _inflate(self, row: int) -> bytes:
+    def _inflate(self, row: int) -> bytes | bytearray:
         start, stop, size = self.places[row]
         self.file.seek(start)
         stored = self.file.read(stop - start)

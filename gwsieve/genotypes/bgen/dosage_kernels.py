@@ -15,8 +15,8 @@ def decode_layout_1(
 ) -> tuple[int, int]:
     """Like `decode_layout_2`, for three 16-bit probabilities per sample, which 0 0 0 leaves out."""
     at = 0
-    for row, out in enumerate(dosages):
-        record = data[at : at + sizes[row]]
+    for row in range(len(dosages)):
+        record, out = data[at : at + sizes[row]], dosages[row]
         if len(record) != 6 * len(out):
             return row, DAMAGED
         values = record.view(np.uint16)
@@ -38,13 +38,13 @@ def decode_layout_2(
     `data` holds a record for each row, end to end. Returns the first faulty row and its fault.
     """
     n_samples, at = dosages.shape[1], 0
-    for row, out in enumerate(dosages):
-        record = data[at : at + sizes[row]]
+    for row in range(len(dosages)):
+        record, out = data[at : at + sizes[row]], dosages[row]
         at += sizes[row]
         if len(record) < 10 + n_samples:
             return row, DAMAGED
         ploidies, values = record[8 : 8 + n_samples], record[10 + n_samples :]
-        phased, bits = np.int64(record[8 + n_samples]), np.int64(record[9 + n_samples])
+        phased, bits = _bits(record, 64 + 8 * n_samples, 8), _bits(record, 72 + 8 * n_samples, 8)
         fits = _bits(record, 0, 32) == n_samples and _bits(record, 32, 16) == n_alleles[row]
         if not fits or phased > 1 or not 1 <= bits <= 32:
             return row, DAMAGED
@@ -123,5 +123,5 @@ def _bits(values: Bytes, at: int, bits: int) -> int:
     """The integer in the bits `at` to `at + bits`."""
     word = 0
     for byte in range((at + bits - 1) >> 3, (at >> 3) - 1, -1):
-        word = word << 8 | np.int64(values[byte])
+        word = word << 8 | values[byte]
     return word >> (at & 7) & (1 << bits) - 1

@@ -60,13 +60,14 @@ def read_samples(header: BgenHeader, sample: Path | None) -> Samples:
     path, stored = header.path, _stored_ids(header)
     if stored and not sample:
         return Samples(str(path), stored)
-    if not sample and not (sample := path.with_suffix(".sample")).exists():
+    beside = path.with_suffix(".sample")
+    if not sample and not beside.exists():
         raise InputError(f"{path} stores no sample IDs. Name its .sample file with --sample.")
-    samples = read_oxford_samples(sample)
+    samples = read_oxford_samples(sample or beside)
     if len(samples.iid) != header.n_samples:
         raise InputError(
-            f"{path} has {header.n_samples:,} samples, but {sample} lists {len(samples.iid):,}. "
-            "Give the .sample file that came with it."
+            f"{path} has {header.n_samples:,} samples, but {samples.source} lists "
+            f"{len(samples.iid):,}. Give the .sample file that came with it."
         )
     if stored:
         _check_same_samples(stored, samples, path)
@@ -123,6 +124,6 @@ def _find_ids(raw: Bytes, starts: Ints, stops: Ints) -> bool:
         if at + 2 > len(raw):
             return False
         starts[sample] = at + 2
-        at += 2 + np.int64(raw[at]) + 256 * np.int64(raw[at + 1])
+        at += 2 + raw[at] + 256 * raw[at + 1]
         stops[sample] = at
     return at <= len(raw)

@@ -118,8 +118,8 @@ def _scan_windows(
 def _integer(raw: Bytes, at: int, width: int) -> int:
     """A little-endian integer, of the bytes that lie inside `raw`."""
     value = 0
-    for k in range(min(width, len(raw) - at)):
-        value |= np.int64(raw[at + k]) << 8 * k
+    for k in range(min(width, len(raw) - at) - 1, -1, -1):
+        value = value << 8 | raw[at + k]
     return value
 
 
