@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 import dask.threaded
 from dask.system import CPU_COUNT
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
@@ -89,14 +89,25 @@ class _Threads:
         self._pool.shutdown(wait=False)
 
     def _run(self, function: Function, item: Any) -> Any:
-        return None if self._closed else function(self._shared, item)
+        return None if self._closed else perform(function, self._shared, item)
 
 
-def limit_blas() -> threadpool_limits:
+def limit_blas() -> AbstractContextManager:
     """Give BLAS one thread per task: more would fight over the cores and change the rounding."""
-    import scipy.special  # noqa: F401 (loads SciPy's own BLAS, so that the limit covers it)
+    return _blas_libraries().limit(limits=1, user_api="blas")
 
-    return threadpool_limits(1, "blas")
+
+def perform(function: Function, shared: object, item: Any) -> Any:
+    """One task, on a thread or a worker. Some BLAS builds heed only a thread's own limit."""
+    with limit_blas():
+        return function(shared, item)
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    import scipy.special  # noqa: F401 (it loads NumPy's BLAS and SciPy's own)
+
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -2,17 +2,18 @@
 
 import logging
 import shlex
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, Status
 
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import Settings
@@ -27,16 +28,34 @@ JOB_GB, JOB_GB_PER_THREAD = 3, 1
 @contextmanager
 def connect(settings: Settings) -> Iterator[tuple[Client, Callable[[], None] | None]]:
     """Yield a client and, for batch jobs, a function that submits those that are missing."""
-    if settings.cluster is None:
-        with _join(settings) as client:
-            yield client, None
-        return
-    local = settings.cluster == "local"
-    with (
-        _local_cluster(settings) if local else job_cluster(settings) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client, None if local else lambda: _submit_jobs(cluster, settings)
+    with _logging_dask_as_detail():
+        if settings.cluster is None:
+            with _join(settings) as client:
+                yield client, None
+            return
+        local = settings.cluster == "local"
+        with (
+            _local_cluster(settings) if local else job_cluster(settings) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield client, None if local else lambda: _submit_jobs(cluster, settings)
+
+
+class _AsDetail(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logger.debug("%s: %s", record.name, self.format(record))
+
+
+@contextmanager
+def _logging_dask_as_detail() -> Iterator[None]:
+    """Dask's own messages, tracebacks among them, belong in gwsieve.log and not on the terminal."""
+    distributed = logging.getLogger("distributed")
+    before = distributed.handlers, distributed.propagate
+    distributed.handlers, distributed.propagate = [_AsDetail()], False
+    try:
+        yield
+    finally:
+        distributed.handlers, distributed.propagate = before
 
 
 def _join(settings: Settings) -> Client:
@@ -44,7 +63,7 @@ def _join(settings: Settings) -> Client:
     place = f"in {file}" if file else f"at {settings.scheduler}"
     logger.info("Connecting to the Dask scheduler %s.", place)
     try:
-        return Client(settings.scheduler, scheduler_file=file, set_as_default=False)
+        return _client(settings.scheduler, file)
     except OSError as error:
         raise RunError(
             f"Cannot reach the Dask scheduler {place}: {error}. Check that it is running, and"
@@ -55,6 +74,18 @@ def _join(settings: Settings) -> Client:
             f"Cannot use the Dask scheduler {place}: {error}. An address looks like"
             " tcp://host:8786, or tls://host:8786 with certificates in Dask's configuration."
         ) from error
+
+
+def _client(address: str | None, file: str | None) -> Client:
+    """A client that fails to start is closed here: in the garbage collector that can deadlock."""
+    client = Client.__new__(Client)
+    try:
+        Client.__init__(client, address, scheduler_file=file, set_as_default=False)
+    except BaseException:
+        with suppress(AttributeError):
+            client.close()
+        raise
+    return client
 
 
 def _await_file(path: Path) -> str:
@@ -87,12 +118,15 @@ def _local_cluster(settings: Settings) -> LocalCluster:
 
 def job_cluster(settings: Settings) -> Any:
     """A scheduler for batch jobs, set up by Dask's configuration where that says anything."""
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     try:
         import dask_jobqueue
     except ImportError:
         raise InputError(
             f"--cluster {settings.cluster} needs dask-jobqueue: pip install dask-jobqueue"
         ) from None
+    if signal.getsignal(signal.SIGINT) != on_ctrl_c:  # That import installs a handler of its own.
+        signal.signal(signal.SIGINT, on_ctrl_c)
     if not settings.workers:
         raise InputError(f"--cluster {settings.cluster} needs --workers, the number of jobs.")
 
@@ -130,8 +164,14 @@ def _submit_jobs(cluster: Any, settings: Settings) -> None:
     """Bring the jobs up to --workers. Dask forgets a job soon after its worker is gone."""
 
     async def submit() -> None:
-        cluster.scale(jobs=settings.workers)
-        await cluster
+        # Not cluster.scale, which submits in the background and only logs a refusal.
+        while len(cluster.worker_spec) < (settings.workers or 0):
+            cluster.worker_spec.update(cluster.new_worker_spec())
+        try:
+            await cluster
+        finally:
+            for name in [name for name, job in cluster.workers.items() if job.job_id is None]:
+                cluster.workers.pop(name).status = Status.failed
 
     try:
         cluster.sync(submit)

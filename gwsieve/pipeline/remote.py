@@ -4,6 +4,7 @@ import pickle
 import socket
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
 import gwsieve
 from gwsieve.errors import InputError
-from gwsieve.pipeline.execution import limit_blas
+from gwsieve.pipeline.execution import limit_blas, perform
 from gwsieve.pipeline.identity import Input, describe_file
 
 
@@ -23,22 +24,21 @@ class SharedState(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
-        self._blas_limit: Any = None
+        self._limits = ExitStack()
+        self._limits.enter_context(limit_blas())
 
     def teardown(self, worker: Any) -> None:
-        if self._blas_limit:
-            self._blas_limit.restore_original_limits()
+        self._limits.close()
 
     def load(self) -> Any:
         """The shared object. A worker that joined late is checked here, before its first task."""
         with self._lock:
-            if not self._blas_limit:
+            if self._pickled:
                 require_version(
                     f"The worker on {socket.gethostname()}", gwsieve.__version__, self._version
                 )
                 require_files(self._files)
                 self._shared, self._pickled = pickle.loads(self._pickled), b""
-                self._blas_limit = limit_blas()
         return self._shared
 
 
@@ -60,7 +60,7 @@ def run_task(run: str, call: bytes) -> Any:
     state: Any = get_worker().plugins[run]
     shared = state.load()
     function, item = pickle.loads(call)
-    return function(shared, item)
+    return perform(function, shared, item)
 
 
 def require_version(who: str, found: object, wanted: str) -> None:

@@ -1,0 +1,316 @@
+"""`open_workers` with toy tasks. They are local functions, so Dask sends them whole."""
+
+import ipaddress
+import json
+import logging
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+
+import dask
+import psutil
+import pytest
+import threadpoolctl
+from distributed import Client
+
+from gwsieve import __version__
+from gwsieve.errors import InputError, RunError
+from gwsieve.pipeline.execution import TASKS_PER_THREAD, open_workers
+from gwsieve.pipeline.launch import job_cluster
+from gwsieve.settings import make_settings
+
+EXAMPLE = Path(__file__).parents[2] / "configs" / "slurm.yaml"
+
+
+def workers(client=None, paths=(), shared=None, **values):
+    return open_workers(make_settings(values), client, paths, shared)
+
+
+def on(cluster, **values):
+    return workers(scheduler_file=cluster.file, **values)
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def place(request):
+    if request.param == "threads":
+        return {"threads": 2}
+    return {"scheduler": json.loads(request.getfixturevalue("cluster").file.read_text())["address"]}
+
+
+@pytest.fixture
+def other_version(tmp_path):
+    """The environment of a process in which gwsieve has another version."""
+    (tmp_path / "sitecustomize.py").write_text("import gwsieve\ngwsieve.__version__ = '0.0.1'")
+    return {"PYTHONPATH": str(tmp_path)}
+
+
+def test_every_item_gets_its_own_result_in_each_map(place):
+    with workers(shared=10, **place) as pool:
+        for items in (range(40), [], [5, 5]):
+            results = sorted(pool.map(lambda shared, item: shared * item, items))
+            assert results == [(index, 10 * item) for index, item in enumerate(items)]
+
+
+def test_only_a_few_tasks_are_in_flight(place):
+    class Items(list):
+        taken = 0
+
+        def __getitem__(self, index):
+            self.taken += 1
+            return index
+
+    items = Items(range(50))
+    with workers(**place) as pool:
+        ahead = [items.taken - done for done, _ in enumerate(pool.map(lambda *_: 0, items))]
+    assert max(ahead) == 2 * TASKS_PER_THREAD + 1
+
+
+def test_threads_go_on_past_a_slow_task_and_while_a_result_is_saved():
+    last_ran, third_ran = threading.Event(), threading.Event()
+
+    def task(shared, item):
+        if item == 0:
+            return last_ran.wait(60)
+        {3: third_ran, 49: last_ran}.get(item, threading.Event()).set()
+        return True
+
+    with workers(threads=2) as pool:
+        assert all(result and third_ran.wait(60) for _, result in pool.map(task, range(50)))
+
+
+@pytest.mark.parametrize("kind", [InputError, OSError])
+def test_a_tasks_error_comes_out_as_it_is(place, kind):
+    def task(shared, item):
+        raise kind("line 7 is cut short")
+
+    with pytest.raises(kind, match="line 7 is cut short"), workers(**place) as pool:
+        list(pool.map(task, range(9)))
+
+
+def test_blas_has_one_thread_in_tasks_and_is_restored(new_cluster):
+    def blas_threads(*_):
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+
+    cluster = new_cluster(OPENBLAS_NUM_THREADS="2")
+    cluster.add_workers(1)
+    with (
+        threadpoolctl.threadpool_limits(2),
+        Client(scheduler_file=str(cluster.file), set_as_default=False) as client,
+    ):
+        for place in ({"threads": 2}, {"client": client}):
+            with workers(**place) as pool:
+                assert list(pool.map(blas_threads, [0])) == [(0, {1})]
+        assert 2 in blas_threads()
+        assert client.submit(blas_threads).result() == {min(2, os.cpu_count())}
+
+
+def test_threads_do_not_import_distributed(processes):
+    script = """
+import sys
+from gwsieve.pipeline import execution, folder
+from gwsieve.settings import Settings
+with execution.open_workers(Settings(), None, [], 1) as workers:
+    assert list(workers.map(max, [2])) == [(0, 2)]
+assert "distributed" not in sys.modules
+"""
+    processes.start("-c", script).ends_with(0)
+
+
+def test_shared_reaches_a_worker_once_and_a_callers_client_is_left_clean(cluster):
+    def task(shared, item):
+        shared.append(item)
+        return os.getpid(), len(shared)
+
+    with Client(scheduler_file=str(cluster.file), set_as_default=False) as client:
+        with workers(client, shared=[]) as pool:
+            results = [result for _, result in pool.map(task, range(30))]
+        assert len(set(results)) == 30
+        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+        assert "gwsieve" not in str(plugins)
+
+
+def test_relative_paths_reach_workers_in_another_folder(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("g.bed").write_text("calls")
+    with on(cluster, paths=[Path("g.bed")]) as pool:
+        assert list(pool.map(lambda *_: 1, [0])) == [(0, 1)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("problem", ["cannot read", "sees other content in"])
+def test_workers_must_see_the_same_files(cluster, tmp_path, monkeypatch, problem):
+    monkeypatch.chdir(tmp_path)
+    name = problem.replace(" ", "_")
+    Path(name).write_text("calls")
+    if "other" in problem:
+        (cluster.folder / name).write_text("CALLS")
+    # This path leads each process into its own working folder, like a disk on each node.
+    paths = [Path("/proc/self/cwd", name)]
+    with pytest.raises(InputError, match=f"{problem} .*{name}"), on(cluster, paths=paths):
+        pass
+
+
+def test_worker_of_another_version_is_refused_whenever_it_joins(new_cluster, other_version):
+    message = f"has gwsieve 0.0.1, but this run needs gwsieve {__version__}"
+    cluster = new_cluster()
+    [first] = cluster.add_workers(1)
+    with on(cluster) as pool:
+        first.destroy()
+        cluster.add_workers(1, **other_version)
+        with pytest.raises(InputError, match=message):
+            list(pool.map(lambda *_: 1, [0]))
+    with pytest.raises(InputError, match=message), on(cluster):
+        pass
+
+
+def test_block_that_kills_its_workers_is_reported(new_cluster):
+    cluster = new_cluster(DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES="0")
+    cluster.add_workers(1)
+    with pytest.raises(RunError, match=r"memory.*same command"), on(cluster) as pool:
+        list(pool.map(lambda *_: os._exit(1), [0]))
+
+
+def test_local_cluster_listens_on_loopback_only_and_is_stopped(caplog):
+    caplog.set_level(logging.INFO, "gwsieve")
+    with workers(cluster="local", workers=2, threads=1) as pool:
+        pids = {pid for _, pid in pool.map(lambda *_: os.getpid(), range(30))}
+        listening = [
+            each.laddr.ip
+            for pid in (os.getpid(), *pids)
+            for each in psutil.Process(pid).net_connections()
+            if each.status == psutil.CONN_LISTEN
+        ]
+    assert listening and all(ipaddress.ip_address(ip).is_loopback for ip in listening)
+    assert "dashboard" in caplog.text
+    assert not any(map(psutil.pid_exists, pids))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_tls_from_dasks_configuration_is_honoured(new_cluster, tmp_path):
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=dask -keyout key -out cert"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    identity = {"cert": str(tmp_path / "cert"), "key": str(tmp_path / "key")}
+    tls = {"ca-file": identity["cert"]} | dict.fromkeys(["scheduler", "worker", "client"], identity)
+    config = {"distributed": {"comm": {"require-encryption": True, "tls": tls}}}
+    (tmp_path / "tls.json").write_text(json.dumps(config))
+    cluster = new_cluster(DASK_CONFIG=str(tmp_path / "tls.json"))
+    cluster.add_workers(1)
+
+    def address(*_):
+        from distributed import get_worker
+
+        return get_worker().address
+
+    with pytest.raises((InputError, RunError), match=r"TLS|tls"), on(cluster):
+        pass
+    with dask.config.set(dask.config.merge(dask.config.config, config)):
+        for place in ({"scheduler_file": cluster.file}, {"cluster": "local", "workers": 1}):
+            with workers(**place) as pool:
+                assert next(pool.map(address, [0]))[1].startswith("tls://127.0.0.1")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"cluster": "local", "scheduler_file": "f"}, "--scheduler-file and --cluster"),
+        ({"workers": 2}, "--workers needs --cluster"),
+        ({"cluster": "slurm"}, "needs --workers"),
+        ({"client": "text"}, "must be an open"),
+        ({"scheduler": "127.0.0.1"}, "An address looks like"),
+        ({"scheduler_file": "absent.json"}, "no scheduler file absent.json"),
+    ],
+)
+def test_unusable_places_are_bad_input(values, message):
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
+        pytest.raises(InputError, match=message),
+        workers(**values),
+    ):
+        pass
+
+
+@pytest.fixture
+def jobqueue():
+    """The example configuration, for every batch system, on loopback."""
+    if not find_spec("dask_jobqueue"):
+        pytest.skip("needs dask-jobqueue")
+    example = dask.config.collect(paths=[str(EXAMPLE)], env={})["jobqueue"]["slurm"]
+    example |= {"log-directory": None, "interface": None}
+    example |= {"scheduler-options": {"host": "127.0.0.1"}}
+    kinds = ("slurm", "pbs", "sge", "lsf")
+    values = {f"jobqueue.{kind}.{key}": value for kind in kinds for key, value in example.items()}
+    with dask.config.set(values | {"jobqueue.lsf.use-stdin": True, "jobqueue.lsf.lsf-units": "mb"}):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("kind", "directive"),
+    [
+        ("slurm", "#SBATCH --cpus-per-task=3"),
+        ("pbs", "#PBS -l select=1:ncpus=3"),
+        ("sge", "#$ -l h_rt=04:00:00"),
+        ("lsf", "#BSUB -n 3"),
+    ],
+)
+def test_job_script_starts_one_worker_with_this_python(jobqueue, monkeypatch, kind, directive):
+    monkeypatch.setattr(sys, "executable", "/my $HOME/it's/python")
+    with job_cluster(make_settings({"cluster": kind, "workers": 2, "threads": 3})) as cluster:
+        script = cluster.job_script()
+    command = shlex.split(script.splitlines()[-1])
+    assert directive in script
+    assert command[0] == "/my $HOME/it's/python"
+    assert command[command.index("--nthreads") + 1] == "3"
+    assert "--nworkers" not in command
+
+
+def test_ctrl_c_is_still_ours_after_loading_dask_jobqueue(jobqueue, processes):
+    script = """
+import contextlib, signal
+from gwsieve.pipeline import launch
+signal.signal(signal.SIGINT, print)
+with contextlib.suppress(launch.InputError):
+    launch.job_cluster(launch.Settings(cluster="slurm"))
+assert signal.getsignal(signal.SIGINT) is print
+"""
+    processes.start("-c", script).ends_with(0)
+
+
+def test_refused_job_is_reported_with_the_batch_systems_words(jobqueue, tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2\nexit 1")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RunError, match="invalid partition"), workers(cluster="slurm", workers=2):
+        pass
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("cluster_kind", [None, "local"])
+def test_signal_stops_a_block_that_never_ends(processes, number, cluster_kind):
+    script = f"""
+import sys, time
+from gwsieve.pipeline.execution import open_workers
+from gwsieve.pipeline.signals import stop_on_signals
+from gwsieve.settings import Settings
+
+def endless(shared, item):
+    print("working", flush=True)
+    time.sleep(1e6)
+
+settings = Settings(cluster={cluster_kind!r}, workers={cluster_kind and 1})
+with stop_on_signals(lambda text: print(text, flush=True)):
+    with open_workers(settings, None, [], None) as workers:
+        list(workers.map(endless, range(9)))
+"""
+    process = processes.start("-c", script)
+    process.wait_for("working")
+    children = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, number)
+    output = process.ends_with(128 + number)
+    assert "run the same command again" in output and "Traceback" not in output
+    assert not psutil.wait_procs(children, timeout=60)[1]
