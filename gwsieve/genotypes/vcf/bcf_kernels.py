@@ -52,7 +52,7 @@ def _vector(data: Bytes, at: int, stop: int, repeats: int) -> tuple[int, int, in
     """The type, length, start and end of typed values. They are sound if that end <= `stop`."""
     if at >= stop:
         return 0, 0, 0, _PAST_THE_END
-    kind, count, at = data[at] & 15, np.int64(data[at]) >> 4, at + 1
+    kind, count, at = data[at] & 15, int8_at(data, at) >> 4 & 15, at + 1
     if count == 15:
         count_kind = data[at] & 15
         is_integer = _INT8 <= count_kind <= _INT32
@@ -195,7 +195,7 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
 
 
 @step
-def _call(first: int, second: int, haploid: bool, allele: int, n_alleles: int) -> int:
+def _call(first: int, second: int, haploid: bool, allele: int, n_alleles: int) -> np.uint8:
     call = make_call(first, first if haploid else second, allele, n_alleles)
     return np.uint8(call | HAPLOID if haploid & (call < FIRST_FAULT) else call)
 

@@ -52,23 +52,22 @@ class VcfBlock:
     size: int
 
     def read(self, select: Select) -> Iterator[Batch]:
-        batch = None
-        for window in self.records.windows(
-            *map(self._cut, (self.part, self.part + 1)), WINDOW_BYTES
-        ):
+        start, stop = self._cut(self.part), self._cut(self.part + 1)
+        batch = _Batcher(self.records, has_dosages=False)
+        for window in self.records.windows(start, stop, WINDOW_BYTES):
             variants, sites = self.records.variants(window), window.sites
             if not (wanted := select(variants)).all():
                 variants, sites = variants.filter(wanted), sites[wanted]
             has_dosages = bool((sites["field"] != GT).any())
             while len(sites):
-                if batch is None or batch.has_dosages != has_dosages:
-                    yield from batch.flush() if batch else ()
+                if batch.has_dosages != has_dosages:
+                    yield from batch.flush()
                     batch = _Batcher(self.records, has_dosages)
                 count = batch.add(Window(window.data, sites), variants)
                 variants, sites = variants.slice(count), sites[count:]
                 if batch.is_full:
                     yield from batch.flush()
-        yield from batch.flush() if batch else ()
+        yield from batch.flush()
 
     def _cut(self, part: int) -> int:
         stream = self.records.stream
@@ -86,10 +85,11 @@ class _Batcher:
         self.records, self.has_dosages = records, has_dosages
         n_samples = records.layout.n_samples
         width = packed_width(n_samples)
+        self._genotypes: np.ndarray
         if has_dosages:
             self._genotypes = np.empty((rows_per_batch(4 * n_samples), n_samples), np.float32)
         else:
-            self._genotypes = np.empty((rows_per_batch(max(width, 2**10)), width), np.uint8)
+            self._genotypes = np.empty((rows_per_batch(width), width), np.uint8)
         self._calls = np.zeros((max(1, _CALL_BYTES // (4 * width)), 4 * width), np.uint8)
         self._tables: list[pa.Table] = []
         self._n_rows = 0

@@ -10,12 +10,13 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 WIDTH = 32  # The widest load. Buffers have this many spare bytes after their last record.
 
 # For steps that allocate nothing. Counting references to their arrays would triple their time.
-step = numba.njit(nogil=True, cache=True, forceinline=True, _nrt=False)
+step = numba.njit(cache=True, forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, width: int) -> Any:
@@ -44,8 +45,7 @@ int8_at, int16_at, int32_at, int64_at, float32_at = map(
 )
 
 
-@intrinsic
-def matches(typing_context: Any, data: Any, at: Any, byte: Any) -> tuple[Any, Callable]:
+def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> tuple[Any, Callable]:
     """A mask whose bit `k` is set where ``data[at + k] == byte``, for `k` below WIDTH."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -57,3 +57,7 @@ def matches(typing_context: Any, data: Any, at: Any, byte: Any) -> tuple[Any, Ca
         return builder.zext(builder.bitcast(equal, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(data, types.intp, types.uint8), generate
+
+
+matches: Any = intrinsic(_matches)
+trailing_zeros: Any = numbers.trailing_zeros

@@ -4,7 +4,7 @@ Both kinds of kernel turn a sample into a *call*: one byte that holds PLINK's 2-
 HAPLOID, or else a fault.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -52,7 +52,7 @@ SITE = np.dtype(
     ],
     align=True,
 )
-Site = np.recarray
+Site = Any  # An element of that type, or an array of them.
 
 
 class Layout(NamedTuple):
@@ -79,7 +79,7 @@ def choose_field(site: Site, wanted: int, gt: int, ds: int, gp: int) -> None:
 
 
 @step
-def make_call(first: int, second: int, allele: int, n_alleles: int) -> int:
+def make_call(first: int, second: int, allele: int, n_alleles: int) -> np.uint8:
     """The call of two allele numbers, which are negative where missing."""
     has_one, has_two = (
         (first == allele) | (second == allele),
