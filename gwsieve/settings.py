@@ -86,7 +86,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _about(TRAITS, None, "Kind of trait. auto takes one with two values as binary."),
     ] = "auto"
     case: Annotated[
-        str | None, _about(TRAITS, "VALUE", "The value that marks a case, where it cannot be told.")
+        str | None, _about(TRAITS, "VALUE", "The value that marks a case or an event, if unclear.")
     ] = None
     missing: Annotated[
         Texts | None,
@@ -177,7 +177,17 @@ class Setting(msgspec.Struct, frozen=True):
 
     @property
     def choices(self) -> tuple[str, ...]:
-        return getattr(self.kind, "values", ())
+        """The values allowed, if they are few; the default first."""
+        values = getattr(self.kind, "values", ())
+        return tuple(sorted(values, key=lambda value: value != self.default))
+
+    @property
+    def placeholder(self) -> str | None:
+        return "|".join(self.choices) or self.metavar
+
+    @property
+    def help(self) -> str:
+        return self.text + (f" Default: {self.default}." if self.default else "")
 
 
 def _describe(field: Any) -> Setting:

@@ -32,7 +32,7 @@ class Adjusted:
 
 
 def adjust(sums: ClassSums, coding: Coding, n_columns: int) -> Adjusted:
-    """Regress a coding on the first `n_columns` features, which are orthogonal with mean square 1."""
+    """Regress a coding on the first `n_columns` features, which are the basis."""
     n_samples, basis = sums.totals[0], slice(n_columns)
     coefficients = sums.centred(coding, basis) / n_samples
     squares = sums.centred_squares(coding, basis)

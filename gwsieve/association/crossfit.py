@@ -155,9 +155,9 @@ class Crossfit:
         return log_p
 
     def _structured(self, fit: Adjusted) -> Bools:
-        """Where the covariates predict the coding, at about the 10% level."""
+        """Where the covariates predict the coding, at about the 1% level."""
         n_columns, n_samples = self.null.basis.shape
-        critical = n_columns - 1 + 1.28 * np.sqrt(2 * (n_columns - 1)) + 0.4
+        critical = n_columns - 1 + 2.33 * np.sqrt(2 * (n_columns - 1)) + 2.5
         return n_samples * (fit.squares[0] - fit.left) > critical * fit.squares[0]
 
     def _effects(

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+# Callers leave out an intrinsic's first argument, which numba's own annotations do not show.
+intrinsic: Callable[[Callable], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16  # One 64-byte cache line.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

@@ -48,9 +48,9 @@ class Recheck:
         `values` are the centred codings of the dosages 0, 1 and 2, and `coefficients` their fit.
         """
         sums = np.zeros((len(z), 2, 7))
-        values, coefficients = (np.ascontiguousarray(a, np.float32) for a in (values, coefficients))
+        coding, fit = (np.ascontiguousarray(a, np.float32) for a in (values, coefficients))
         residual_power_sums(
-            dosages, values, coefficients, self._basis, self._directions, which, self._profile, sums
+            dosages, coding, fit, self._basis, self._directions, which, self._profile, sums
         )
         log_p = cumulants.log_p(z, *three_classes(sums[:, 0, :6]), which)
 

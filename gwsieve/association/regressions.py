@@ -14,7 +14,7 @@ _WIDEST_FULL_REFIT = 100
 
 
 class Regression(Protocol):
-    """A fit on `basis` (n_columns, n_samples): orthogonal rows of mean square 1, the first constant.
+    """A fit on a basis of orthogonal rows of mean square 1, the first constant.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Linear:
 
     def effect(self, column: Floats) -> float:
         column = project_off(self._basis, column)
-        return column @ self.residual / (column @ column)
+        return float(column @ self.residual / (column @ column))
 
 
 class Logistic:

@@ -37,7 +37,9 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, table: Floats) -> tupl
         cgf += count * (wa * left[1] + wb * right[1] + step * (da * left[2] + db * right[2]))
         first = wa * left[2] + wb * right[2] + step * (da * left[3] + db * right[3])
         slope += count * value * first
-        curvature += count * value * value * (a * left[3] + b * right[3])
+        second = a * (a - 2 * b) * left[3] + b * (b - 2 * a) * right[3]
+        second += 6 * a * b * (right[2] - left[2]) / step
+        curvature += count * value * value * max(second, 0.0)
     return cgf, slope, curvature
 
 
@@ -57,7 +59,7 @@ def _log_saddlepoint_tail(
     for _ in range(60):
         cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, table)
         chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
-        if abs(gap) <= 1e-5 * spread and chernoff < 0:
+        if abs(gap) < 1e-5 * spread and chernoff < 0:
             w = math.sqrt(-2 * chernoff)
             return min(_log_normal_tail(w + math.log(t * spread / w) / w), chernoff)
         low, high = (t, high) if gap > 0 else (low, t)

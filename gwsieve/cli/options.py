@@ -25,7 +25,7 @@ class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
         for heading, records in groups.items():
             with formatter.section(heading):
@@ -53,7 +53,7 @@ def _option(setting: Setting) -> Callable[[Callable], Callable]:
         is_flag=is_flag,
         multiple=setting.repeatable,
         default=None,
-        metavar="|".join(setting.choices) or setting.metavar,
-        help=setting.text + (f" Default: {setting.default}." if setting.default else ""),
+        metavar=setting.placeholder,
+        help=setting.help,
         callback=lambda ctx, parameter, value: None if value == () else value,
     )

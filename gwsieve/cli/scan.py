@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gwsieve.cli.options import GroupedCommand, setting_options
-from gwsieve.cli.terminal import logging_to_terminal, printable, progress_bar
+from gwsieve.cli.terminal import (
+    announcing_compilation,
+    logging_to_terminal,
+    printable,
+    progress_bar,
+)
 from gwsieve.pipeline.signals import stop_on_signals
 from gwsieve.settings import SETTINGS, Settings, make_settings
 
@@ -37,6 +42,7 @@ def run_and_print(settings: Settings) -> None:
     with (
         stop_on_signals(partial(click.echo, err=True)),
         logging_to_terminal(settings.quiet),
+        announcing_compilation(),
         progress_bar("variants", settings.quiet) as advance,
     ):
         from gwsieve.pipeline.run import run_scan
@@ -62,28 +68,24 @@ def _print_result(result: "ScanResult", settings: Settings) -> None:
 
 
 def _cells(hit: dict[str, Any]) -> dict[str, str]:
+    from gwsieve.report.wording import format_p, model_label
+
     cells = {
         "variant": hit["variant_id"],
         "position": f"{hit['chromosome']}:{hit['position']}",
         "allele": hit["effect_allele"][:10],
         "freq": f"{hit['effect_allele_frequency']:.3g}",
-        "p_value": _p_text(hit["neg_log10_p"]) + "*" * hit["significant"],
+        "p_value": format_p(hit["neg_log10_p"]) + "*" * hit["significant"],
     }
     if "statistic" in hit:
         cells["statistic"] = f"{hit['statistic']:.2f}"
     else:
-        cells["p_additive"] = _p_text(hit["neg_log10_p_additive"])
+        cells["p_additive"] = format_p(hit["neg_log10_p_additive"])
         cells["beta"] = f"{hit['beta']:.3g}"
-        cells["best_model"] = ": ".join(filter(None, [hit["best_model"], hit["best_covariate"]]))
+        cells["best_model"] = model_label(hit) or ""
     if "nearest_gene" in hit:
         cells["gene"] = hit["nearest_gene"] or ""
     return cells
-
-
-def _p_text(neg_log10_p: float) -> str:
-    from decimal import Decimal
-
-    return f"{Decimal(10) ** Decimal(-neg_log10_p):{'.2g' if neg_log10_p < 3 else '.1e'}}"
 
 
 def _aligned(rows: list[dict[str, str]]) -> str:

@@ -45,6 +45,26 @@ def logging_to_terminal(quiet: bool) -> Iterator[None]:
 
 
 @contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so, once, if a kernel is not in numba's cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, started: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                logging.getLogger(__name__).info("Compiling kernels; later runs will reuse them.")
+
+        def on_end(self, ended: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+@contextmanager
 def progress_bar(unit: str, quiet: bool) -> Iterator[Advance]:
     """Yield ``advance(done, total, items)``. Away from a terminal, it prints plain lines."""
     with ExitStack() as stack:

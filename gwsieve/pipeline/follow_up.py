@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def follow_up(
     for trait, overview in enumerate(overviews):
         if overview.region:
             block, lead = locate(trait, overview.leads[0], True)
-            pairs = [(tasks[block], lead, tasks[i]) for i in np.flatnonzero(rows_per_block)]
+            pairs = [(tasks[block], lead, task) for task in compress(tasks, rows_per_block)]
             pieces = dict(workers.map(_ld_with_lead, pairs))
             ld[trait] = np.concatenate([pieces[index] for index in range(len(pairs))])
     return FollowUp(

@@ -4,12 +4,14 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 from dask.system import CPU_COUNT
 
+from gwsieve.association.split import SplitTest
 from gwsieve.cohort.study import load_cohorts
 from gwsieve.genotypes.genes import load_genes
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
@@ -114,8 +116,6 @@ def _compute(
         left_out = {name: totals.counts.get(name, 0) for name in ("extract", "exclude")}
         if not any(totals.rows_per_block):
             raise nothing_selected(files, regions, left_out)
-        if totals.counts.get(SEX_LINKED):
-            _log_sex_handling([model for traits in models for model in traits])
         run.merge(len(tasks), len(models[0]))
         clock.lap("merge")
         overviews = find_top_hits(run.path / RESULTS_FILE, settings.top, settings.threshold, genes)
@@ -135,6 +135,7 @@ def _compute(
         build=build,
         left_out=left_out,
         traits=traits,
+        notes=_method_notes([*chain(*models)], bool(totals.counts.get(SEX_LINKED))),
         timings=clock.laps,
     )
     write_record(run.path, record)
@@ -178,13 +179,18 @@ def _scan_blocks(
             progress(done, total, n_variants)
 
 
-def _log_sex_handling(models: Sequence[TraitModels]) -> None:
-    if all(model.sex_known for model in models):
-        logger.info(
-            "X was adjusted for sex, without samples of unknown sex; Y was tested in males."
-        )
-    else:
-        logger.warning(
-            "The samples' sex is unknown, so X and Y were tested by allele count alone. Add a "
-            "column `sex` (male/female or 1/2) to the table of traits to test every model."
-        )
+def _method_notes(models: Sequence[TraitModels], sex_linked: bool) -> tuple[str, ...]:
+    """Where the run departed from the plain method, in sentences for the report."""
+    notes = [
+        f"For {model.cohort.trait.name}, a conservative chi-square tail replaced the normal one."
+        for model in models
+        if isinstance(method := model.autosomal.scanner.method, SplitTest)
+        and not method.normal_tail
+    ]
+    if sex_linked and all(model.sex_known for model in models):
+        notes.append("Samples of known sex were tested on X, adjusting for sex, and males on Y.")
+        logger.info(notes[-1])
+    elif sex_linked:
+        notes.append("Sex was unknown, so X and Y were tested by allele count alone.")
+        logger.warning("%s For every model, add a column `sex` to the table of traits.", notes[-1])
+    return tuple(dict.fromkeys(notes))

@@ -1,0 +1,98 @@
+"""What `crossfit`, `split` and a linear scan find at 5e-8, and what `crossfit` calls it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from gwsieve.arrays import Floats
+from gwsieve.association.beyond_additive import beyond_additive_log_p
+from gwsieve.association.crossfit import MODELS
+from gwsieve.genotypes.packing import pack
+from gwsieve.variables import Trait, TraitKind, Variable, standardise
+from validation.scans import least_squares, scanner_for
+from validation.study import Check, Run, Study, rate_bounds
+
+Term = Callable[[Floats, Floats, Floats], Floats]
+
+N, LEVEL = 4_000, 5e-8
+REFERENCE_REPLICATES = 200
+
+# The term of (genotype, age, sex), the allele frequency, and the power to reach.
+EFFECTS: dict[str, tuple[Term, float, float]] = {
+    "additive": (lambda g, age, sex: g, 0.2, 0.73),
+    "recessive": (lambda g, age, sex: 1.0 * (g == 2), 0.2, 0.66),
+    "overdominant": (lambda g, age, sex: 1.0 * (g == 1), 0.5, 0.64),
+    "by-sex": (lambda g, age, sex: (g - g.mean()) * (sex - 0.5), 0.2, 0.62),
+    "by-age": (lambda g, age, sex: (g - g.mean()) * age, 0.2, 0.55),
+    "by-age-squared": (lambda g, age, sex: (g - g.mean()) * (age**2 - 1), 0.2, 0.34),
+    "curved-background": (lambda g, age, sex: g, 0.2, 0.73),
+}
+
+
+def cohort(rng: np.random.Generator, n: int) -> tuple[Floats, Floats, list[Variable]]:
+    age, sex = rng.normal(size=n), rng.integers(2, size=n) * 1.0
+    others = [Variable(f"z{index}", rng.normal(size=n)) for index in range(4)]
+    return age, sex, [Variable("age", age), Variable("sex", sex), *others]
+
+
+def power(effect: str, run: Run) -> Iterator[Check]:
+    (term, frequency, goal), rng = EFFECTS[effect], run.rng()
+    found: dict[str, list[float]] = {"crossfit": [], "linear scan": [], "split": []}
+    for replicate in range(replicates := run.size(500, 12)):
+        age, sex, covariates = cohort(rng, N)
+        g = rng.binomial(2, frequency, N) * 1.0
+        y = 0.4 * age + 0.3 * sex + 0.1 * standardise(term(g, age, sex)) + rng.normal(size=N)
+        if effect == "curved-background":
+            y += 0.8 * np.sin(2 * age) + 0.4 * sex * age
+        trait, calls = Trait("y", "quantitative", y), pack(g[None])
+        found["linear scan"].append(least_squares(trait, covariates)(calls)[0])
+        for method in ("crossfit", "split"):
+            scanner = scanner_for(trait, covariates, rng, method=method)
+            tested = scanner.test(calls, np.array([replicate], np.uint64))
+            found[method].append(np.exp(tested.columns["log_p"][0]))
+    pvalues = {method: np.array(values) for method, values in found.items()}
+    run.qq_plot({method: values.clip(1e-300) for method, values in pvalues.items()})
+    # The goal is itself an estimate, so both sampling errors count.
+    error = np.sqrt(goal * (1 - goal) * (1 / replicates + 1 / REFERENCE_REPLICATES))
+    yield Check("crossfit", np.mean(pvalues["crossfit"] < LEVEL), goal - 3 * error, 1)
+    yield Check("linear scan", np.mean(pvalues["linear scan"] < LEVEL))
+    yield Check("split", np.mean(pvalues["split"] < LEVEL))
+    yield Check("split at 0.05", np.mean(pvalues["split"] < 0.05))
+
+
+def additive_trait(rng: np.random.Generator, kind: TraitKind, effect: Floats) -> Trait:
+    if kind == "binary":
+        return Trait("y", kind, 1.0 * (rng.random(len(effect)) < expit(effect - 2.5)))
+    if kind == "survival":
+        failure, censoring = rng.exponential(np.exp(-effect)), rng.exponential(0.3, len(effect))
+        return Trait("y", kind, np.minimum(failure, censoring), failure <= censoring)
+    return Trait("y", kind, effect + rng.lognormal(0, 0.6, len(effect)))
+
+
+def beyond_additive(kind: TraitKind, run: Run) -> Iterator[Check]:
+    """A strong, purely additive variant: every model's `p_beyond_additive` must be uniform."""
+    rng, n = run.rng(), 2_000
+    models = dict.fromkeys(MODELS[:3:2]) | {"interaction": "age"}
+    found: dict[str, list[float]] = {model: [] for model in models}
+    for _ in range(replicates := run.size(2_000, 30)):
+        age, sex, covariates = cohort(rng, n)
+        g = rng.binomial(2, rng.uniform(0.1, 0.5), n) * 1.0
+        trait = additive_trait(rng, kind, 0.4 * age + 0.3 * sex + 0.8 * g)
+        null = scanner_for(trait, covariates[:3], rng).method.null
+        for model, covariate in models.items():
+            found[model].append(np.exp(beyond_additive_log_p(null, g, model, covariate)))
+    run.qq_plot({model: np.array(values) for model, values in found.items()})
+    for model, values in found.items():
+        for level in (0.05, 0.005):
+            high = rate_bounds(1.2 * level, replicates)[1]
+            yield Check(
+                f"best model {model}, rate at {level}", np.mean(np.less(values, level)), 0, high
+            )
+
+
+STUDIES: dict[str, Study] = {f"power-{effect}": partial(power, effect) for effect in EFFECTS} | {
+    f"beyond-{kind}": partial(beyond_additive, kind)
+    for kind in ("quantitative", "binary", "survival")
+}

@@ -1,0 +1,92 @@
+"""Tail probabilities against SciPy, exact sums and a saddlepoint solved without tables."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from gwsieve.association.tails import (
+    POWERS,
+    Cumulants,
+    cauchy_log_p,
+    normal_log_p,
+    score_log_p,
+    three_classes,
+)
+
+
+def plain_saddlepoint(z, values, counts, residual):
+    residual = (residual - residual.mean()) / residual.std()
+
+    def cgf(t):
+        exponents = t * values[:, None] * residual
+        tilted = special.softmax(exponents, axis=1)
+        mean = tilted @ residual
+        return (
+            counts @ (special.logsumexp(exponents, axis=1) - np.log(len(residual))),
+            counts @ (values * mean),
+            counts @ (values**2 * (tilted @ residual**2 - mean**2)),
+        )
+
+    def tail(total):
+        if abs(cgf(np.copysign(50 / abs(values).max(), total))[1]) < abs(total):
+            return -np.inf
+        t = optimize.brentq(lambda t: cgf(t)[1] - total, -100, 100, xtol=1e-14)
+        value, _, curvature = cgf(t)
+        w, v = np.sqrt(2 * (t * total - value)), abs(t) * np.sqrt(curvature)
+        return stats.norm.logsf(w + np.log(v / w) / w)
+
+    total = z * np.sqrt(counts @ values**2)
+    return np.logaddexp(tail(total), tail(-total))
+
+
+@pytest.mark.parametrize("noise", ["normal", "lognormal", "standard_cauchy"])
+@pytest.mark.parametrize("counts", [(1990, 10, 0), (1700, 280, 20), (500, 1000, 500)])
+@pytest.mark.parametrize("z", [2.1, -4.0, 6.5])
+def test_saddlepoint_matches_one_solved_without_tables(noise, counts, z):
+    residual, counts = getattr(np.random.default_rng(1), noise)(size=2000), np.array(counts)
+    values = np.arange(3) - counts @ np.arange(3) / 2000
+    found = Cumulants([residual]).log_p(np.array([z]), values[None], counts[None])[0]
+    assert found == pytest.approx(plain_saddlepoint(z, values, counts, residual), rel=2e-3)
+
+
+def test_tail_of_carriers_who_are_cases_is_near_the_binomial_one():
+    cases, carriers, hits = np.arange(50_000) < 1_000, 200, 18
+    weights = (np.arange(50_000) < carriers) - carriers / 50_000
+    z = (hits - carriers * 0.02) / np.sqrt(carriers * 0.02 * 0.98)
+    found = np.exp(score_log_p(np.array([z]), weights[None], cases - 0.02)[0])
+    assert stats.binom.sf(hits, carriers, 0.02) < found < stats.binom.sf(hits - 1, carriers, 0.02)
+    assert found > 1e4 * 2 * stats.norm.sf(z)
+
+
+def test_tails_stay_finite_and_ordered_past_the_edge_of_the_residuals():
+    z = np.linspace(2.01, 80, 500)
+    residual = np.random.default_rng(2).normal(size=500)
+    log_p = Cumulants([residual]).log_p(z, np.tile([-0.02, 0.98], (500, 1)), [[490, 10]] * 500)
+    assert np.isfinite(log_p).all()
+    assert (np.diff(log_p) < 0).all()
+
+
+def test_normal_tail_matches_scipy_far_out():
+    z = np.array([0, -1, 5, 29.9, 30.1, -200])
+    np.testing.assert_allclose(normal_log_p(z), np.log(2) + stats.norm.logsf(abs(z)), atol=1e-7)
+
+
+@pytest.mark.parametrize("counts", [(99_990, 10, 0), (600, 350, 50), (40, 0, 60), (25, 50, 25)])
+def test_three_classes_match_the_power_sums_of_genotypes(counts):
+    weights = np.repeat(np.arange(3.0), counts)
+    sums = ((weights - weights.mean()) ** POWERS[:, None]).sum(axis=1)
+    values, sizes = three_classes(sums[None])
+    np.testing.assert_allclose(values[0] ** POWERS[:, None] @ sizes[0], sums, rtol=1e-6, atol=1e-5)
+
+
+def test_cauchy_combination_follows_its_formula_and_skips_absent_parts():
+    p = np.array([[0.2, 1e-5, 0.999, np.nan], [0.03, np.nan, 0.5, np.nan]])
+    weights = np.array([3.0, 1.0])
+    both = weights @ np.tan(np.pi * (0.5 - p.clip(0, 0.99))) / 4
+    expected = [stats.cauchy.sf(both[0]), 1e-5, stats.cauchy.sf(both[2]), np.nan]
+    np.testing.assert_allclose(np.exp(cauchy_log_p(np.log(p), weights)), expected, rtol=1e-9)
+
+
+def test_cauchy_combination_of_tiny_inputs_is_their_harmonic_mean():
+    found = cauchy_log_p(np.array([[-5000.0], [-5000.0], [-0.1]]), np.array([1.0, 1.0, 2.0]))
+    assert found[0] == pytest.approx(-5000 + np.log(2))
