@@ -5,6 +5,9 @@ page cache. A quick command runs up to five times, and the median counts. Unless
 otherwise, a scan is of one quantitative trait with 12 covariates, on the array-like bed, and
 writes no report. Ratio is the peer's time over gwsieve's. GB is the peak resident memory of the
 largest process. At full size the data take about 30 GB.
+
+Give PLINK 2 a tuned BLAS (on Debian, libopenblas0-pthread). The reference one slows it severalfold
+on missing calls, interactions and binary traits, which flatters gwsieve.
 """
 
 import sys
@@ -12,7 +15,7 @@ from pathlib import Path
 
 import click
 from benchmarks.cases import CASES, Case
-from benchmarks.commands import run
+from benchmarks.commands import plink_build, run
 from benchmarks.data import Data
 
 COLUMNS = ("Case", "gwsieve", "Seconds", "GB", "Peer", "Seconds", "GB", "Ratio", "Target")
@@ -54,6 +57,7 @@ def main(names: tuple[str, ...], folder: Path, scale: float, data_only: bool) ->
     print("Compiling, by running each case on the smallest data", file=sys.stderr)
     for words in {CASES[name](Data(folder, scale=0)).ours.words for name in cases}:
         run(words)
+    print(f"{plink_build()}\n")
     print_row(COLUMNS)
     print_row(("---",) * len(COLUMNS))
     for name, case in cases.items():

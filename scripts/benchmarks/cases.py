@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from benchmarks.commands import GWSIEVE, PLINK2, THREADS, Command, Extrapolated, read_file
 from benchmarks.data import Data, Study, converted, imputed
@@ -33,13 +34,15 @@ def _covariates(count: int) -> str:
     return f"age,sex,PC1-PC{count - 2}"
 
 
-def _settings(study: Study, **changes: object) -> dict[str, str]:
+def _settings(study: Study, **changes: object) -> dict[str, object]:
     """The usual scan. A change to None leaves a setting out."""
     usual = {"pheno": study.table, "pheno_name": "y1", "covar_name": _covariates(12)}
     usual |= {"threads": THREADS, "no_report": True, "out": "out"}
     settings = study.settings | usual | changes
     return {
-        name: value if value is True else str(value) for name, value in settings.items() if value
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in settings.items()
+        if value
     }
 
 
@@ -90,7 +93,7 @@ def _against_interaction(about: str, study: Study, share: float, speedup: float)
 
 
 def _with_covariates(study: Study, count: int, share: float) -> Case:
-    ours = scan(study, covar_name=count and _covariates(count))
+    ours = scan(study, covar_name=_covariates(count) if count else None)
     return Case(f"{count} covariates", ours, plink(study, covariates=count, share=share))
 
 
@@ -133,7 +136,7 @@ def _gene(demo: Study, about: str, speedup: float, **changes: object) -> Case:
 
 
 def _region(study: Study) -> Case:
-    ours = scan(study, region="19:22,000,000-23,000,000")
+    ours = scan(study, region="19:44,000,000-45,000,000")
     return Case(f"1 Mb of an indexed VCF.gz, {_size(study)}", ours, IMPORTS)
 
 
@@ -150,7 +153,7 @@ CASES: dict[str, Callable[[Data], Case]] = {
     "report": lambda data: _report(data.bed("array")),
     "reading": lambda data: _reading(data.bed("array")),
     "covariates-0": lambda data: _with_covariates(data.bed("array"), 0, share=1),
-    "covariates-40": lambda data: _with_covariates(data.bed("array"), 40, share=0.1),
+    "covariates-40": lambda data: _with_covariates(data.bed("array"), 40, share=0.04),
     "binary": lambda data: _binary(data.bed("array")),
     "survival": lambda data: _against_usual(
         "survival trait, 5% events",

@@ -1,6 +1,7 @@
 """Whole processes, and what they cost."""
 
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -65,6 +66,14 @@ def run(words: Words) -> Cost:
             output.seek(0)
             raise SystemExit(f"{output.read()}\nFailed: {shlex.join(arguments)}")
     return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def plink_build() -> str:
+    """PLINK 2's version and, where the GNU loader tells, the BLAS library that it loads."""
+    traced = os.environ | {"LD_DEBUG": "libs"}
+    done = subprocess.run(["plink2", "--version"], env=traced, capture_output=True, text=True)
+    libraries = re.findall(r"calling init: (\S*libblas\S*)", done.stderr)
+    return " with ".join([done.stdout.strip(), *(str(Path(path).resolve()) for path in libraries)])
 
 
 def read_file(path: Path) -> Words:
