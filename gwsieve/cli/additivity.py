@@ -14,10 +14,9 @@ from gwsieve.cli.table_tests import (
     plot_option,
     print_results,
     resamples_option,
-    resampling_progress,
     table_options,
+    terminal,
 )
-from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.additivity import AdditivityResult
@@ -41,7 +40,7 @@ def additivity(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     """
     from gwsieve.analyses.additivity import additivity_test
 
-    with logging_to_terminal(bool(quiet)), resampling_progress(bool(quiet)) as progress:
+    with terminal(bool(quiet), uses_kernels=bool(flags["snp"])) as progress:
         outcome = additivity_test(**flags, progress=progress)
     print_results("additivity", outcome, as_json, _verdict)
 

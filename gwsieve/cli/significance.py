@@ -14,8 +14,8 @@ from gwsieve.cli.table_tests import (
     method_option,
     print_results,
     table_options,
+    terminal,
 )
-from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.significance import SignificanceResult
@@ -38,7 +38,7 @@ def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     """
     from gwsieve.analyses.significance import significance_test
 
-    with logging_to_terminal(bool(quiet)):
+    with terminal(bool(quiet), uses_kernels=True):
         outcome = significance_test(**flags)
     print_results("significance", outcome, as_json, partial(_verdict, flags["response"]))
 

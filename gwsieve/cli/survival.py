@@ -14,10 +14,9 @@ from gwsieve.cli.table_tests import (
     plot_option,
     print_results,
     resamples_option,
-    resampling_progress,
     table_options,
+    terminal,
 )
-from gwsieve.cli.terminal import logging_to_terminal
 
 if TYPE_CHECKING:
     from gwsieve.covariates.survival import SurvivalResult
@@ -43,7 +42,8 @@ def survival(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     """
     from gwsieve.analyses.survival import survival_test
 
-    with logging_to_terminal(bool(quiet)), resampling_progress(bool(quiet)) as progress:
+    uses_kernels = bool(flags["snp"]) or flags["method"] != "kernel"
+    with terminal(bool(quiet), uses_kernels) as progress:
         outcome = survival_test(**flags, progress=progress)
     print_results("survival", outcome, as_json, _verdict)
 

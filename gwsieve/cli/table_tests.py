@@ -8,7 +8,12 @@ import click
 
 from gwsieve.analyses import SHARED_SETTINGS
 from gwsieve.cli.options import GroupedOption, setting_options
-from gwsieve.cli.terminal import printable, progress_bar
+from gwsieve.cli.terminal import (
+    announcing_compilation,
+    logging_to_terminal,
+    printable,
+    progress_bar,
+)
 from gwsieve.settings import GENOTYPES, OUTPUT, TEST, TRAITS
 
 if TYPE_CHECKING:
@@ -79,9 +84,11 @@ def table_options(*left_out: str) -> Decorator:
 
 
 @contextmanager
-def resampling_progress(quiet: bool) -> Iterator[Callable[[int, int], None]]:
-    """Yield ``progress(done, total)``, which shows a bar for each test that resamples."""
-    with ExitStack() as stack:
+def terminal(quiet: bool, uses_kernels: bool) -> Iterator[Callable[[int, int], None]]:
+    """Show the log, and yield ``progress(done, total)``: a bar for each test that resamples."""
+    with logging_to_terminal(quiet), ExitStack() as stack:
+        if uses_kernels:  # The other tests start faster without numba.
+            stack.enter_context(announcing_compilation())
         advance = None
 
         def progress(done: int, total: int) -> None:
