@@ -38,13 +38,14 @@ class Crossfit:
     """Tests variants from the class sums of its features.
 
     `columns` places the null model's samples among the genotype file's `n_samples`.
-    With `additive_only`, the dominant, recessive and heterozygote parts are left out.
+    `hidden_sex` is for X and Y without the samples' sex: only the additive coding is tested, and
+    as its variance is larger in males, a hit must also hold with the carriers' own residuals.
     """
 
     def __init__(
-        self, null: NullModel, columns: Ints, n_samples: int, additive_only: bool = False
+        self, null: NullModel, columns: Ints, n_samples: int, hidden_sex: bool = False
     ) -> None:
-        self.null, self._additive_only = null, additive_only
+        self.null, self._hidden_sex = null, hidden_sex
         basis, residual = null.basis, null.residual
         scores = [residual, *(residual * direction.values for direction in null.directions)]
         owners = [direction.covariate for direction in null.directions]
@@ -66,7 +67,7 @@ class Crossfit:
         self._cumulants = Cumulants(projected)
         self._smoothers = projected**2 @ basis.T / len(residual)
         self._curvature = (basis * (self._smoothers[0] @ basis)) @ basis.T
-        self._recheck = Recheck(null, len(scores), columns, n_samples)
+        self._recheck = Recheck(null, len(scores), columns, n_samples, own_residuals=hidden_sex)
 
     def take_features(self) -> list[np.ndarray]:
         """Hand over the features, which are large and needed only once."""
@@ -105,7 +106,7 @@ class Crossfit:
             if coding != ADDITIVE:
                 group = sums.coded(coding)
                 small = np.minimum(group, sums.called() - group) < SMALLEST_GROUP - 1e-3
-                variance[-1][small | fit.collinear | self._additive_only] = np.nan
+                variance[-1][small | fit.collinear | self._hidden_sex] = np.nan
         additive, interactions = adjusted[0], slice(n_columns + 1, n_columns + len(self._smoothers))
         relative = self._smoothers[1:] @ additive.squares / additive.squares[0]
         return _Scores(
@@ -133,7 +134,7 @@ class Crossfit:
         log_p[tests, variants] = self._cumulants.log_p(z, values, counts, which)
 
         structured = np.array([self._structured(fit) for fit in scores.adjusted])
-        structured = (structured[0] | structured)[codings, variants]
+        structured = (structured[0] | structured)[codings, variants] | self._hidden_sex
         doubtful = np.flatnonzero(
             (np.abs(z) > _RECHECK_FROM) & (structured | sums.fractional[variants])
         )

@@ -41,7 +41,7 @@ class _RowModel(models.PrimitiveModel):
         super().__init__(manager, row, ir.ArrayType(_VECTOR, row.n_vectors))
 
 
-def _row_of(rows: types.Array) -> _Row:
+def _row_of(rows: Any) -> _Row:
     return _Row(rows.dtype.size // (4 * LANES))
 
 

@@ -16,13 +16,16 @@ from gwsieve.association.tails import NORMAL_UP_TO, Cumulants, normal_log_p, thr
 class Recheck:
     """The null model's arrays, in the order of the genotype file."""
 
-    def __init__(self, null: NullModel, n_scores: int, columns: Ints, n_samples: int) -> None:
+    def __init__(
+        self, null: NullModel, n_scores: int, columns: Ints, n_samples: int, own_residuals: bool
+    ) -> None:
         def spread(rows: list[np.ndarray]) -> Singles:
             placed = np.zeros((len(rows), n_samples), np.float32)
             placed[:, columns] = rows
             return placed
 
-        profile, squares = null.variance_profile(), null.residual**2 / np.mean(null.residual**2)
+        squares = null.residual**2 / np.mean(null.residual**2)
+        profile = squares if own_residuals else null.variance_profile()
         directions = [np.ones(len(columns))] * n_scores
         for place, direction in enumerate(null.directions, 1):
             directions[place] = direction.values / np.sqrt(np.mean(squares * direction.values**2))

@@ -58,14 +58,14 @@ class Scanner:
         method: Literal["crossfit", "split"] = "crossfit",
         seed: int = 0,
         filters: Filters = Filters(),  # noqa: B008 (frozen)
-        additive_only: bool = False,
+        hidden_sex: bool = False,
     ) -> None:
         self._columns, self._n_samples, self._filters = columns, n_samples, filters
         self._binary = trait.kind == "binary"
         self.method: Crossfit | SplitTest
         if method == "crossfit":
             null = fit_null_model(trait, covariates, first_half, seed)
-            self.method = Crossfit(null, columns, n_samples, additive_only)
+            self.method = Crossfit(null, columns, n_samples, hidden_sex)
             basis, features, self.redundant = (
                 null.basis,
                 self.method.take_features(),

@@ -54,7 +54,7 @@ class TraitModels:
                     "--method split needs the samples' sex on chromosome X. Add a column `sex` "
                     "(male/female or 1/2) to the table of traits, or leave out X with --region."
                 )
-            return self._fit(self.cohort, additive_only=True)
+            return self._fit(self.cohort, hidden_sex=True)
         sex = self.cohort.sex
         cohort = self.cohort.take(sex != UNKNOWN_SEX if kind == X_LINKED else sex == MALE)
         male, trait = cohort.sex == MALE, cohort.trait
@@ -66,7 +66,7 @@ class TraitModels:
             return None
 
     def _fit(
-        self, cohort: Cohort, haploid: Bools | None = None, additive_only: bool = False
+        self, cohort: Cohort, haploid: Bools | None = None, hidden_sex: bool = False
     ) -> Stratum:
         scanner = Scanner(
             cohort.trait,
@@ -78,7 +78,7 @@ class TraitModels:
             method=self._method,
             seed=self._seed,
             filters=self._filters,
-            additive_only=additive_only,
+            hidden_sex=hidden_sex,
         )
         return Stratum(cohort, scanner)
 

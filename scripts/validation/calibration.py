@@ -105,9 +105,10 @@ def batches(rng: Rng) -> Scenario:
     return with_covariates(plain(rng), rng.normal(0, 0.5, 30)[codes], category("batch", codes))
 
 
-def x_chromosome(rng: Rng, n: int = 780) -> Scenario:
-    scenario = plain(rng)
-    male = scenario.covariates[1].values == 1
+def x_chromosome(rng: Rng, hidden: bool = False, n: int = 780) -> Scenario:
+    """A quarter are male, with a higher and more variable trait."""
+    male = rng.random(n) < 0.25
+    scenario = plain(rng, noise=1.5 * male + rng.normal(size=n) * (1 + 0.3 * male))
     males = np.packbits(np.column_stack([male, np.zeros(n, bool)]), bitorder="little")
 
     def draw(count: int) -> np.ndarray:
@@ -117,7 +118,10 @@ def x_chromosome(rng: Rng, n: int = 780) -> Scenario:
         alleles = random_calls(rng, 1 - np.sqrt(1 - frequency), n) & males
         return calls & ~(males * 3) | alleles * 3
 
-    return replace(with_covariates(scenario, 1.5 * male), draw=draw, haploid=male)
+    if hidden:
+        return replace(scenario, draw=draw, hidden_sex=True)
+    covariates = [*scenario.covariates, Variable("male", male * 1.0)]
+    return replace(scenario, covariates=covariates, draw=draw, haploid=male)
 
 
 def dosages(rng: Rng, n: int = 780) -> Scenario:
@@ -161,6 +165,7 @@ SCENARIOS: dict[str, Callable[[Rng], Scenario]] = {
     "batches": batches,
     "batches-cases": lambda rng: as_cases(batches(rng), 0.2),
     "x": x_chromosome,
+    "x-unknown-sex": partial(x_chromosome, hidden=True),
     "missing": partial(skewed, missing=0.05),
     "dosages": dosages,
     "small": partial(plain, n=100),
@@ -173,7 +178,13 @@ def null_rates(make: Callable[[Rng], Scenario], run: Run) -> Iterator[Check]:
     rng, found = run.rng(), defaultdict(list)
     for _ in range(run.size(20, 1)):
         scenario, n_tested = make(rng), 0
-        scanner = scanner_for(scenario.trait, scenario.covariates, rng, scenario.haploid)
+        scanner = scanner_for(
+            scenario.trait,
+            scenario.covariates,
+            rng,
+            scenario.haploid,
+            hidden_sex=scenario.hidden_sex,
+        )
         linear = least_squares(scenario.trait, scenario.covariates)
         while n_tested < run.size(250_000, 20_000):
             genotypes = scenario.draw(BATCH)
@@ -184,7 +195,7 @@ def null_rates(make: Callable[[Rng], Scenario], run: Run) -> Iterator[Check]:
                 log_p = columns[f"log_p{part}"]
                 found[f"p{part or '_value'}"].append(np.exp(log_p[~np.isnan(log_p)], dtype="f4"))
             found["least squares"].append(linear(genotypes)[tested].astype("f4"))
-    pvalues = {name: np.concatenate(pieces) for name, pieces in found.items()}
+    pvalues = {name: np.concatenate(pieces) for name, pieces in found.items() if len(pieces[0])}
     run.qq_plot(pvalues)
     yield Check("variants tested", len(pvalues["p_value"]))
     for name, values in pvalues.items():

@@ -23,6 +23,7 @@ class Scenario:
     covariates: Sequence[Variable]
     draw: Callable[[int], np.ndarray]
     haploid: Bools | None = None
+    hidden_sex: bool = False
 
 
 def scanner_for(
