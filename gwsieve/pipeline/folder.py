@@ -65,7 +65,8 @@ class RunFolder:
         self.inputs: list[dict[str, Any]] = msgspec.to_builtins(identity.inputs)
         self._identity = identity
         self._parts = path / PARTS / identity.digest
-        self._resumed = self._claimed = (self._parts / CLAIM).exists()
+        self._claimed = (self._parts / CLAIM).exists()
+        self._withdrawable = not self._claimed
         self.finished = self._inspect(overwrite)
 
     def pending(self, n_blocks: int) -> list[int]:
@@ -101,6 +102,7 @@ class RunFolder:
             write_results(temporary, schema, traits, self._identity.lasting_settings)
             for name in reversed(DERIVED):  # run.json last: it shows whose the others are.
                 (self.path / name).unlink(missing_ok=True)
+        self._withdrawable = False
         return self.totals(n_blocks)
 
     def complete(self) -> None:
@@ -113,6 +115,11 @@ class RunFolder:
         self._remove_parts()
         self.finished = True
 
+    def withdraw(self) -> None:
+        """After bad input, leave the way open for the corrected command."""
+        if self._withdrawable:
+            (self._parts / CLAIM).unlink(missing_ok=True)
+
     def _inspect(self, overwrite: bool) -> bool:
         """Refuse to replace what is not ours to replace. True if the run is there, finished."""
         recorded = _read_identity(self.path / RECORD_FILE)
@@ -122,7 +129,7 @@ class RunFolder:
                 f"{self.path} holds {' and '.join(present)}, but no gwsieve run, and gwsieve"
                 " replaces only its own files. Choose another --out, or move them away."
             )
-        if overwrite or self._resumed:
+        if overwrite or self._claimed:
             return False
         claims = [_read_identity(parts / CLAIM) for parts in self._all_parts()]
         if recorded and recorded.digest == self._identity.digest and RESULTS_FILE in present:
@@ -149,11 +156,6 @@ class RunFolder:
             with atomic_write(self._parts / CLAIM) as temporary:
                 temporary.write_bytes(msgspec.json.encode(self._identity))
             self._claimed = True
-
-    def _withdraw(self) -> None:
-        """After bad input, leave the way open for the corrected command."""
-        if not self._resumed:
-            (self._parts / CLAIM).unlink(missing_ok=True)
 
     def _part(self, index: int) -> Path:
         return self._parts / f"{index:06d}.part"
@@ -190,7 +192,7 @@ def open_run(settings: Settings, inputs: Sequence[Path]) -> Iterator[RunFolder]:
         try:
             yield folder
         except InputError:
-            folder._withdraw()
+            folder.withdraw()
             raise
 
 

@@ -49,13 +49,15 @@ class _AsDetail(logging.Handler):
 @contextmanager
 def _logging_dask_as_detail() -> Iterator[None]:
     """Dask's own messages, tracebacks among them, belong in gwsieve.log and not on the terminal."""
-    distributed = logging.getLogger("distributed")
-    before = distributed.handlers, distributed.propagate
-    distributed.handlers, distributed.propagate = [_AsDetail()], False
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    before = [(each.handlers, each.propagate) for each in loggers]
+    for each in loggers:
+        each.handlers, each.propagate = [_AsDetail()], False
     try:
         yield
     finally:
-        distributed.handlers, distributed.propagate = before
+        for each, state in zip(loggers, before, strict=True):
+            each.handlers, each.propagate = state
 
 
 def _join(settings: Settings) -> Client:

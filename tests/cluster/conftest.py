@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 
+import psutil
 import pytest
 
 PATIENCE = 300  # Seconds. Reached only by a failing test, so it allows for a very busy machine.
@@ -31,6 +32,9 @@ class Process(subprocess.Popen):
     @property
     def output(self):
         return self.log.read_text()
+
+    def is_paused(self):
+        return self.poll() is None and psutil.Process(self.pid).status() == psutil.STATUS_STOPPED
 
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE
