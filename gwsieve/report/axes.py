@@ -38,15 +38,8 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
     for label in chart.legible_labels(width, height):
         placed: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
         ax.annotate(label.text, (label.x, label.y), fontsize="small", **placed, **_PLAIN)
-    if entries := sum(marks.legend is not None for marks in chart.marks):
-        legend = ax.legend(
-            handles=ax.get_legend_handles_labels()[0],
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncols=max(1, min(entries, int(width // 120))),
-            frameon=False,
-            fontsize="small",
-        )
+    if handles := ax.get_legend_handles_labels()[0]:
+        legend = ax.legend(handles=handles, loc="best", frameon=False, fontsize="small")
         for text in legend.get_texts():
             text.set(**_PLAIN)
     return ax

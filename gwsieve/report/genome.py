@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gwsieve.arrays import Floats, Ints
-from gwsieve.genotypes.regions import canonical_chromosome
+from gwsieve.genotypes.regions import MAX_POSITION, canonical_chromosome
 from gwsieve.results.reader import ResultsReader
 
 STRONG = 3.0  # Every point with p under 1e-3 is kept; the crowd beneath is thinned.
@@ -43,17 +43,19 @@ class Genome:
 
 
 def lay_out(reader: ResultsReader, trait: str) -> Genome:
-    extents: dict[str, list[int]] = {}
+    extents: dict[str, tuple[int, int]] = {}
     canonical = {}
     for table in reader.tables(trait, ["chromosome", "position"]):
         spellings, codes = _coded_chromosomes(table)
-        runs = np.flatnonzero(np.diff(codes, prepend=-1))
         positions = table["position"].to_numpy()
-        lows, highs = np.minimum.reduceat(positions, runs), np.maximum.reduceat(positions, runs)
-        for code, low, high in np.column_stack([codes[runs], lows, highs]).tolist():
+        lows = np.full(len(spellings), MAX_POSITION, positions.dtype)
+        highs = np.full(len(spellings), -MAX_POSITION, positions.dtype)
+        np.minimum.at(lows, codes, positions)
+        np.maximum.at(highs, codes, positions)
+        for code in np.flatnonzero(lows <= highs):
             name = canonical[spellings[code]] = canonical_chromosome(spellings[code])
-            known = extents.get(name, [low, high])
-            extents[name] = [min(low, known[0]), max(high, known[1])]
+            low, high = extents.get(name, (lows[code], highs[code]))
+            extents[name] = min(low, lows[code]), max(high, highs[code])
 
     names = sorted(extents, key=_chromosome_order)
     first, last = np.array([extents[name] for name in names], float).T

@@ -1,9 +1,8 @@
 """The methods paragraph, worded for a paper."""
 
-import math
 from collections.abc import Sequence
 
-from gwsieve.report.wording import counted, format_p, trait_scale
+from gwsieve.report.wording import counted, format_probability, trait_scale
 from gwsieve.results.record import RunRecord, TraitRecord
 from gwsieve.results.top_hits import LOCUS_REACH
 
@@ -99,7 +98,7 @@ def _split(record: RunRecord) -> list[str]:
 
 def _significance(record: RunRecord) -> str:
     levels = sorted(trait.threshold for trait in record.traits)
-    low, high = (format_p(-math.log10(level)) for level in (levels[0], levels[-1]))
+    low, high = (format_probability(level) for level in (levels[0], levels[-1]))
     threshold = f"p < {low}" if low == high else f"p < {low} to {high}"
     if len(levels) > 1:
         threshold += " within each trait, without correction for the number of traits"

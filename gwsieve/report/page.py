@@ -1,6 +1,5 @@
 """report.html: one offline page, built from the output folder alone."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -85,8 +84,8 @@ def _best_hits(run: FinishedRun) -> dict[str, Hit]:
 
 def _prose(text: str | None) -> Markup:
     """Escape a sentence, and keep a line from breaking inside a number."""
-    number = r"(?<= )(-\d[\d.,e+-]*|\d[\d.]*e-\d+)"
-    return Markup(re.sub(number, r'<span class="whole">\1</span>', str(escape(text or ""))))
+    number = r"(\bp (?:=|&lt;) |(?<= )(?=-\d|[\d.]+e-))[\d.,e+-]+"
+    return Markup(re.sub(number, r'<span class="whole">\g<0></span>', str(escape(text or ""))))
 
 
 @cache
@@ -94,6 +93,7 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gwsieve.report"),
         autoescape=True,
+        optimized=False,  # Optimising takes longer than one page gains by it.
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -109,7 +109,7 @@ def _templates() -> jinja2.Environment:
     }
     environment.globals.update(helpers)
     environment.filters.update(
-        p=lambda p: wording.format_p(-math.log10(p)),
+        p=wording.format_probability,
         prose=_prose,
         thousands="{:,}".format,
         percent="{:.2%}".format,

@@ -39,6 +39,11 @@ def format_p(neg_log10_p: float) -> str:
     return f"{digits.removesuffix('.0')}e{int(exponent) - whole}"
 
 
+def format_probability(p: float) -> str:
+    """The same for a p-value column, which stops at the smallest float."""
+    return "< 1e-300" if p < 1e-300 else format_p(-math.log10(p))
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -61,8 +66,8 @@ def finding(run: FinishedRun, trait: TraitRecord) -> str:
         return f"No variant could be tested for {subject} ({reasons})."
     best = next(map(_named, run.hits_of(trait)[:1].to_pylist()), None)
     if trait.n_loci == 0:
-        threshold = format_p(-math.log10(trait.threshold))
-        verdict = f"No variant is associated with {subject} at p < {threshold}"
+        threshold = format_probability(trait.threshold)
+        verdict = f"No variant reaches p < {threshold} for {subject}"
         return f"{verdict}; the best is {best}." if best else f"{verdict}."
     if trait.n_loci == 1:
         return f"One locus is associated with {subject}, led by {best}."
@@ -107,7 +112,7 @@ def model_verdict(hit: Hit) -> str | None:
     if model is None:
         return None
     covariate, beyond = hit["best_covariate"], hit["p_beyond_additive"]
-    evidence = "" if beyond is None else f" (p beyond additive = {format_p(-math.log10(beyond))})"
+    evidence = "" if beyond is None else f" (p beyond additive: {format_probability(beyond)})"
     if model == "additive":
         more = f", but does not explain everything{evidence}" * departs_from_additive(hit)
         return f"An additive model fits best{more}."
@@ -138,9 +143,8 @@ def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
     value, low, high = (f"{float(f'{value:.3g}'):,g}" for value in values)
     # The standard error is derived from p, which makes it too small for a very large ratio.
     trusted = trait.kind == "quantitative" or abs(beta) < _LARGE_LOG_RATIO
-    interval = f"95% CI {low} to {high}, " * trusted
-    p = format_p(hit["neg_log10_p_additive"])
-    return f"{name} per {_allele(hit)} allele: {value} ({interval}additive p = {p})."
+    interval = f" (95% CI {low} to {high})" if trusted else ""
+    return f"{name} per {_allele(hit)} allele: {value}{interval}."
 
 
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:

@@ -39,7 +39,7 @@ class ResultsReader:
         """The rows of each trait."""
         counts: Counter[str] = Counter()
         for index in range(len(self._groups)):
-            counts.update(count_values(self._coded.read_row_group(index, ["phenotype"])[0]))
+            counts.update(count_values(self._read(index, ["phenotype"])[0]))
         return dict(zip(counts, _spans(list(counts.values())), strict=True))
 
     def whole(self) -> pa.Table:
@@ -51,7 +51,7 @@ class ResultsReader:
         for index, group in enumerate(self._groups):
             start, stop = max(rows.start, group.start), min(rows.stop, group.stop)
             if start < stop:
-                table = self._coded.read_row_group(index, columns)
+                table = self._read(index, columns)
                 yield table.slice(start - group.start, stop - start)
 
     def numbers(self, trait: str, column: str) -> Iterator[Floats]:
@@ -68,6 +68,10 @@ class ResultsReader:
             if len(inside):
                 tables.append(self._file.read_row_group(index).take(inside - group.start))
         return pa.concat_tables(tables).take(np.argsort(order))
+
+    def _read(self, index: int, columns: Sequence[str] | None) -> pa.Table:
+        # Handing a column or two to other threads costs more than reading them.
+        return self._coded.read_row_group(index, columns, use_threads=columns is None)
 
 
 def unreadable(path: Path, cause: object) -> InputError:

@@ -25,6 +25,7 @@ LOCUS_REACH = 500_000
 LEADING_LOCI = 6
 MAX_REGION_BASES = 5_000_000
 MAX_REGION_ROWS = 50_000
+_MAX_ROWS_HELD = 1_000_000  # A longer column is read again for each pass.
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,11 @@ def write_top_hits(folder: Path, overviews: Sequence[TraitOverview]) -> None:
 
 
 def rank_column(reader: ResultsReader, trait: str, column: str) -> Ranking:
-    return Ranking(partial(reader.numbers, trait, column), len(reader.traits[trait]))
+    n_rows = len(reader.traits[trait])
+    if n_rows > _MAX_ROWS_HELD:
+        return Ranking(partial(reader.numbers, trait, column), n_rows)
+    held = list(reader.numbers(trait, column))
+    return Ranking(partial(iter, held), n_rows)
 
 
 def greedy_loci(hits: pa.Table) -> Ints:

@@ -17,14 +17,14 @@ _NEEDS_QUOTES = rf'[\t\r\n"]|[,;]{_FORMULA}|^NA$'
 
 def write_tsv(path: Path, tables: Iterable[pa.Table], missing: str = "NA") -> None:
     """Write the tables under one header. Text that starts like a formula gains an apostrophe."""
-    with atomic_write(path) as temporary:
-        compression = "gzip" if path.suffix == ".gz" else None
-        with pa.output_stream(temporary, compression=compression) as stream:
-            for index, table in enumerate(tables):
-                if index == 0:
-                    stream.write(_lines([pa.array([name]) for name in table.column_names], missing))
-                for batch in table.to_batches(max_chunksize=100_000):
-                    stream.write(_lines(batch.columns, missing))
+    encode = pa.Codec("gzip", compression_level=4).compress if path.suffix == ".gz" else memoryview
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        for index, table in enumerate(tables):
+            if index == 0:
+                header = [pa.array([name]) for name in table.column_names]
+                file.write(encode(_lines(header, missing)))
+            for batch in table.to_batches(max_chunksize=100_000):
+                file.write(encode(_lines(batch.columns, missing)))
 
 
 def read_tsv(path: Path, types: Mapping[str, pa.DataType]) -> pa.Table:
@@ -58,6 +58,8 @@ def _lines(columns: list[pa.Array], missing: str) -> pa.Buffer:
 def _cells(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return _cells(column.dictionary).take(column.indices)
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "TRUE", "FALSE")  # R takes lower case for text.
     text = column.cast(pa.string())
     if pa.types.is_primitive(column.type):
         return text

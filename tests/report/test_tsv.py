@@ -34,7 +34,7 @@ def test_any_text_is_read_back_as_it_was(tmp_path_factory, texts):
 def test_ordinary_values_are_written_plainly_under_one_header(tmp_path):
     table = pa.table({"id": ["rs1;rs2", "-"], "p": [0.25, None], "significant": [True, False]})
     write_tsv(tmp_path / "t.tsv", [table[:0], table[:1], table[1:]])
-    expected = "id\tp\tsignificant\nrs1;rs2\t0.25\ttrue\n-\tNA\tfalse\n"
+    expected = "id\tp\tsignificant\nrs1;rs2\t0.25\tTRUE\n-\tNA\tFALSE\n"
     assert (tmp_path / "t.tsv").read_text() == expected
 
 

@@ -30,7 +30,7 @@ def test_p_values_have_two_digits_at_any_size(score, text):
 @pytest.mark.parametrize(
     ("model", "beyond", "significant", "expected"),
     [
-        ("recessive", 1e-6, True, "The T allele is recessive (p beyond additive = 1e-6)."),
+        ("recessive", 1e-6, True, "The T allele is recessive (p beyond additive: 1e-6)."),
         ("dominant", 1e-6, True, "The T allele is dominant"),
         ("heterozygote", 1e-6, True, "Heterozygotes differ from both homozygotes"),
         ("interaction", 1e-6, True, "the effect changes with age"),
@@ -54,7 +54,7 @@ def test_the_finding_names_the_lead_its_gene_and_p(tmp_path):
 
 def test_no_hit_and_no_test_are_said_plainly(tmp_path):
     assert findings(tmp_path, results_table([0.1, 1])) == [
-        "No variant is associated with y at p < 0.025; the best is rs1 (p = 0.1)."
+        "No variant reaches p < 0.025 for y; the best is rs1 (p = 0.1)."
     ]
     assert findings(tmp_path, results_table([np.nan] * 2)) == [
         "No variant could be tested for y (minor allele too rare: 2)."
