@@ -54,6 +54,13 @@ def test_an_index_of_another_version_of_the_file(study, refused, tmp_path):
     refused(settings | {"region": "1:300000-400000"}, "index")
 
 
+def test_a_sample_file_that_contradicts_the_bgen(study, refused, tmp_path):
+    rows = "".join(f"{iid} {iid} 0\n" for iid in study.people["IID"][::-1])
+    (tmp_path / "x.sample").write_text(f"ID_1 ID_2 missing\n0 0 0\n{rows}")
+    settings = study.save(tmp_path / "x", "bgen") | {"sample": tmp_path / "x.sample"}
+    refused(settings, "x.sample", "x.bgen")
+
+
 def test_a_bim_one_line_short(study, refused, tmp_path):
     settings = study.save(tmp_path / "x")
     bim = tmp_path / "x.bim"

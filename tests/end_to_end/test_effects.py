@@ -120,6 +120,18 @@ def test_ids_that_look_alike_as_numbers_are_different_people(scan, form):
     assert_same_table(table, scan(study, form))
 
 
+def test_a_vcf_of_joined_ids_matches_a_table_of_fid_and_iid(scan):
+    study = null_study(60, 3, frequency=0.4)
+    joined = study.with_columns(IID="F1_" + study.people["IID"])
+    assert_same_table(scan(joined, "vcf", pheno=study.people.assign(FID="F1")), scan(study, "vcf"))
+
+
+def test_a_padded_n_a_is_a_missing_value(scan):
+    study = null_study(60, 3, frequency=0.4)
+    padded = study.with_columns(y=["n/a ", *study.people["y"][1:]])
+    assert_same_table(scan(padded), scan(study.of_samples(np.s_[1:])))
+
+
 @pytest.mark.parametrize("form", FORMATS)
 def test_positions_stay_exact_integers_in_every_output(scan, shell, tmp_path, form):
     positions = [100_000, 16_000_000, 16_777_217]
