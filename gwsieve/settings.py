@@ -152,6 +152,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Annotated[float, Meta(gt=0, le=1)] | None,
         _about(OUTPUT, "P", "Significance level. Default: max(5e-8, 0.05 / variants tested)."),
     ] = None
+    title: Annotated[str | None, _about(OUTPUT, "TEXT", "A line that heads the report.")] = None
     no_report: Annotated[bool, _about(OUTPUT, None, "Do not write report.html.")] = False
     quiet: Annotated[bool, _about(OUTPUT, None, "Show no progress and no log.")] = False
     overwrite: Annotated[bool, _about(OUTPUT, None, "Replace another run in the folder.")] = False

@@ -33,6 +33,7 @@ def demo(out: Path, **flags: bool | None) -> None:
         "transform": "log",
         "covar_name": "age,sex,site",
         "build": "GRCh37",
+        "title": "Simulated study: no real person, and nothing about the real APOE gene",
         "out": out,
     }
     run_and_print(make_settings(settings | flags))
