@@ -10,6 +10,7 @@ import numpy as np
 from gwsieve.arrays import Bytes, Ints
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import (
+    SAME_EXPORT,
     batch_buffer,
     open_binary,
     read_into,
@@ -96,14 +97,13 @@ class BedFile:
         if found != expected:
             raise InputError(
                 f"{bed} has {found:,} bytes, but {n_samples:,} samples ({fam.name}) and "
-                f"{n_variants:,} variants ({bim.name}) need {expected:,}. Check that the three "
-                "files come from the same export, and that none is truncated."
+                f"{n_variants:,} variants ({bim.name}) need {expected:,}. {SAME_EXPORT}"
             )
 
     def _check_spare_bits(self, n_samples: int, n_variants: int) -> None:
         """A .fam that lost a line may still fit the size. The padding then varies like a sample."""
         bed, _, fam = self.paths
-        last_bytes = np.empty((min(n_variants, 64), 1), np.uint8)
+        last_bytes = np.empty((min(n_variants, 256), 1), np.uint8)
         rows = np.linspace(1, n_variants, len(last_bytes), dtype=np.int64)
         with open_binary(bed) as file:
             for byte, row in zip(last_bytes, rows.tolist(), strict=True):

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BufferedReader, FileIO
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,8 @@ BATCH_BYTES = 30 * 2**20
 CACHE_BYTES = 2**19
 BLOCK_SECONDS = 0.15
 CUT_SHORT = "Check that the copy or the export finished."
+LEAVE_OUT = "Leave it out with --exclude."
+SAME_EXPORT = "Check that the three files come from the same export, and that none is truncated."
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,8 @@ def check_sample_count(n_samples: int, path: Path) -> None:
 def open_binary(path: Path) -> Iterator[BufferedReader]:
     """Open a file for reading; the system's refusal becomes an `InputError`."""
     try:
-        with BufferedReader(FileIO(path), 2**16) as file:
-            yield file
+        with path.open("rb", buffering=2**16) as file:
+            yield cast(BufferedReader, file)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 

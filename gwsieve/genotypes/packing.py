@@ -34,7 +34,7 @@ def pack(dosages: np.ndarray) -> Bytes:
 
 
 def pack_codes(codes: np.ndarray) -> Bytes:
-    """Put four 2-bit codes, given as uint8, in each byte, along the last axis. Spare bits are zero."""
+    """Put four 2-bit codes (uint8) in each byte, along the last axis. Spare bits are zero."""
     packed = np.zeros((*codes.shape[:-1], packed_width(codes.shape[-1])), np.uint8)
     for slot, shift in enumerate(_SHIFTS):
         part = codes[..., slot::4]

@@ -18,6 +18,8 @@ from gwsieve.genotypes.blocks import (
     BLOCK_SECONDS,
     CACHE_BYTES,
     CUT_SHORT,
+    LEAVE_OUT,
+    SAME_EXPORT,
     batch_buffer,
     variants_per_block,
 )
@@ -32,7 +34,6 @@ from gwsieve.genotypes.variant_files import Lines, VariantFile, open_variant_fil
 from gwsieve.genotypes.variants import fill_missing_ids, rows_of_sites
 
 MAX_ALLELES = 255  # The format's own limit.
-_SAME_EXPORT = "Check that the three files come from the same export, and that none is truncated."
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,20 @@ class PgenBlock:
 
     def _check_alleles(self, variants: pa.Table, types: Bytes, n_alts: Ints) -> None:
         """Stop where pgenlib would pool alleles or end the process."""
+        multi_allelic, pvar = n_alts > 1, self.lines.file.path.name
         faults = {
-            f"has more than {MAX_ALLELES} alleles": n_alts >= MAX_ALLELES,
-            "is multi-allelic and has dosages, which PLINK 2 does not define": (n_alts > 1)
-            & (types & DOSAGES > 0),
-            f"has more alleles than {self.lines.file.path.name} lists": (n_alts == 1)
-            & (types & MULTI_ALLELIC > 0),
+            f"has more than {MAX_ALLELES} alleles. {LEAVE_OUT}": n_alts >= MAX_ALLELES,
+            f"is multi-allelic and has dosages, which cannot be read. {LEAVE_OUT}": (
+                multi_allelic & (types & DOSAGES > 0)
+            ),
+            f"has more alleles than {pvar} lists. {SAME_EXPORT}": (
+                ~multi_allelic & (types & MULTI_ALLELIC > 0)
+            ),
         }
         for fault, marked in faults.items():
             if marked.any():
                 name = variants["variant_id"][marked.argmax()]
-                raise InputError(f"{self.header.path}: variant {name} {fault}. {_SAME_EXPORT}")
+                raise InputError(f"{self.header.path}: variant {name} {fault}")
 
     def _allele_offsets(self, n_alts: Ints) -> np.ndarray | None:
         """pgenlib wants every variant's alleles counted, but uses only those that it reads."""
@@ -111,7 +115,7 @@ class PgenFile:
         if n_listed != header.n_variants:
             raise InputError(
                 f"{header.path} has {header.n_variants:,} variants, but {self.paths[1].name} "
-                f"lists {n_listed:,}. {_SAME_EXPORT}"
+                f"lists {n_listed:,}. {SAME_EXPORT}"
             )
         return [PgenBlock(header, lines, bool(types & MULTI_ALLELIC)) for lines in parts]
 
@@ -121,7 +125,7 @@ def open_pgen(pgen: Path, pvar: Path, psam: Path) -> PgenFile:
     if header.n_samples != len(samples.iid):
         raise InputError(
             f"{pgen} has {header.n_samples:,} samples, but {psam.name} lists "
-            f"{len(samples.iid):,}. {_SAME_EXPORT}"
+            f"{len(samples.iid):,}. {SAME_EXPORT}"
         )
     header.check_size()
     variants, comments = open_variant_file(pvar)
@@ -143,9 +147,7 @@ def _open_reader(header: PgenHeader, offsets: np.ndarray | None) -> Iterator[pge
         with pgenlib.PgenReader(os.fsencode(header.path), allele_idx_offsets=offsets) as reader:
             yield reader
     except RuntimeError as error:
-        cause = error.args[0]
-        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
-        raise InputError(f"{header.path} is damaged: {cause.strip()} {CUT_SHORT}") from error
+        raise InputError(f"{header.path} is damaged (pgenlib: {error}). {CUT_SHORT}") from error
 
 
 def _runs(alts: Ints, step: int) -> Iterator[tuple[slice, int]]:

@@ -13,7 +13,7 @@ from gwsieve.errors import InputError
 from gwsieve.genotypes.bgen import dosage_kernels as kernels
 from gwsieve.genotypes.bgen.header import UNCOMPRESSED, ZLIB, ZSTD, BgenHeader
 from gwsieve.genotypes.bgen.records import DATA, END, N_ALLELES, SIZE, walk
-from gwsieve.genotypes.blocks import CACHE_BYTES, CUT_SHORT, batch_buffer, open_binary
+from gwsieve.genotypes.blocks import CACHE_BYTES, CUT_SHORT, LEAVE_OUT, batch_buffer, open_binary
 from gwsieve.genotypes.packing import packed_width
 from gwsieve.genotypes.packing_kernels import pack_counts, whole_counts
 from gwsieve.genotypes.protocol import Batch, Select
@@ -24,11 +24,10 @@ _INFLATE: dict[int, Callable[[bytes, int], bytes | bytearray]] = {
     ZLIB: deflate.zlib_decompress,
     ZSTD: pa.Codec("zstd").decompress,
 }
-_LEAVE_OUT = "Leave it out with --exclude."
 _FAULTS = {
     kernels.DAMAGED: f"is damaged. {CUT_SHORT}",
-    kernels.POLYPLOID: f"has ploidy above 2, which cannot be tested. {_LEAVE_OUT}",
-    kernels.PAST_ONE: f"has probabilities that add up to more than 1. {_LEAVE_OUT}",
+    kernels.POLYPLOID: f"has ploidy above 2, which cannot be tested. {LEAVE_OUT}",
+    kernels.PAST_ONE: f"has probabilities that add up to more than 1. {LEAVE_OUT}",
 }
 
 
@@ -70,7 +69,7 @@ class _Decoder:
         self.kernel = kernels.decode_layout_1 if header.layout == 1 else kernels.decode_layout_2
         largest = np.maximum(self.sizes, numbers[:, END] - numbers[:, DATA])
         for row in np.flatnonzero(largest > MAX_RECORD_BYTES)[:1]:
-            raise self._error(row, f"passes the limit of {MAX_RECORD_BYTES >> 20} MB. {_LEAVE_OUT}")
+            raise self._error(row, f"passes the limit of {MAX_RECORD_BYTES >> 20} MB. {LEAVE_OUT}")
 
     def batches(self) -> Iterator[Batch]:
         """Packed calls for as long as every dosage is whole, and dosages from there on."""
