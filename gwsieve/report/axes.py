@@ -36,7 +36,8 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
     ax.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
     ax.spines[["top", "right"]].set_visible(False)
     for label in chart.legible_labels(width, height):
-        placed: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+        side = ("left", "center", "right")[round(2 * chart.anchor(label))]
+        placed: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": side}
         ax.annotate(label.text, (label.x, label.y), fontsize="small", **placed, **_PLAIN)
     if handles := ax.get_legend_handles_labels()[0]:
         legend = ax.legend(handles=handles, loc="best", frameon=False, fontsize="small")

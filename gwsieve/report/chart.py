@@ -17,7 +17,7 @@ from gwsieve.results.rounding import round_steps
 BLUE, SKY, VERMILION, ORANGE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73"
 INK, GREY, PALE = "#1d2733", "#8a94a0", "#e3e7ec"
 
-_LETTER_WIDTH, _LINE_HEIGHT = 7, 13  # Pixels.
+_LINE_HEIGHT = 13  # Pixels.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Marks:
 
 @dataclass(frozen=True)
 class Label:
-    """Text centred above a point."""
+    """Text above a point."""
 
     x: float
     y: float
@@ -80,23 +80,38 @@ class Chart:
     marks: list[Marks]
     labels: list[Label] = field(default_factory=list)
 
+    def anchor(self, label: Label) -> float:
+        """The share of a label that lies left of its point: half, unless it is at an edge."""
+        share = self.x.share(label.x)
+        return 0.0 if share < 0.04 else 1.0 if share > 0.96 else 0.5
+
     def legible_labels(self, width: float, height: float) -> list[Label]:
         """The labels that do not collide in a plot of so many pixels."""
         kept: list[Label] = []
         boxes: list[tuple[float, float, float]] = []
         for label in self.labels:
-            x, y = float(self.x.share(label.x)) * width, float(self.y.share(label.y)) * height
-            reach = (max(map(len, label.text.split("\n"))) + 0.5) * _LETTER_WIDTH / 2
-            if all(abs(x - a) >= reach + r or abs(y - b) >= _LINE_HEIGHT for a, b, r in boxes):
+            length = _text_width(label.text)
+            left = float(self.x.share(label.x)) * width - self.anchor(label) * length
+            right, y = left + length, float(self.y.share(label.y)) * height
+            if all(left > b or right < a or abs(y - c) > _LINE_HEIGHT for a, b, c in boxes):
                 kept.append(label)
-                boxes.append((x, y, reach))
+                boxes.append((left, right, y))
         return kept
 
     def legible_ticks(self, width: float) -> dict[float, str]:
-        ticks = [Label(x, 0, text) for x, text in self.x.ticks.items()]
-        kept = Chart("", self.x, self.y, [], ticks).legible_labels(width, 0)
-        return {label.x: label.text for label in kept}
+        """The ticks of the x axis that do not collide, from left to right."""
+        kept, taken = {}, -np.inf
+        for x, text in self.x.ticks.items():
+            centre, reach = float(self.x.share(x)) * width, _text_width(text) / 2
+            if centre - reach > taken:
+                kept[x], taken = text, centre + reach
+        return kept
 
 
 def shorten(text: str, most: int = 24) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _text_width(text: str) -> float:
+    """Roughly, in pixels, with a gap. Capitals are wider."""
+    return 3 + max(7 * len(line) + 2 * sum(map(str.isupper, line)) for line in text.split("\n"))

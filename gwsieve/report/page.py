@@ -50,6 +50,7 @@ def write_report(folder: Path, path: Path | None = None) -> Path:
         record=run.record,
         best=best,
         in_full=in_full,
+        inflated={trait.name for trait in ranked if wording.is_inflated(run, trait)},
         table_rows=MAX_TABLE_ROWS // max(len(in_full), 3),
     )
     with atomic_write(path) as temporary:

@@ -31,7 +31,7 @@ from gwsieve.results.top_hits import rank_column
 
 _LABELLED_LOCI = 20
 _QQ_EXACT_RANKS = 20_000  # Later points overlap into a line, so a sample of them draws it.
-_GENE_LANES = 3
+_GENE_LANES = 4
 # Darker with more LD, so the order survives grey print and any colour vision.
 _LD_COLOURS = ("#b9d3e6", "#6fb0d9", ORANGE, VERMILION, "#7a1f0b")
 
@@ -72,7 +72,7 @@ def region_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
     ]
     genome = lay_out(run.reader, trait.name)
     chart = _genome_chart(f"Locus plot of {trait.name}", trait, genome, marks, labels)
-    return _with_gene_track(chart, summaries.genes)
+    return _with_gene_track(chart, summaries.genes, x[best])
 
 
 def qq_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
@@ -143,8 +143,11 @@ def _genome_axis(genome: Genome) -> Axis:
     return Axis(title, low, high, {x * 1e6: text for x, text in ticks.items()})
 
 
-def _with_gene_track(chart: Chart, genes: list[Gene]) -> Chart:
-    """Put each gene under the plot, in the first lane with room for its name, or the emptiest."""
+def _with_gene_track(chart: Chart, genes: list[Gene], lead: float) -> Chart:
+    """Put each gene under the plot, in the first lane with room for its name, or the emptiest.
+
+    Where names collide, those nearest the position `lead` are kept.
+    """
     if not genes:
         return chart
     lane_height, letter = 0.14 * chart.y.high, (chart.x.high - chart.x.low) / 110
@@ -167,7 +170,7 @@ def _with_gene_track(chart: Chart, genes: list[Gene]) -> Chart:
         chart,
         y=replace(chart.y, low=float(np.nanmin(y)) - 0.4 * lane_height),
         marks=[*chart.marks, Marks("line", x, y, INK, 3)],
-        labels=chart.labels + labels,
+        labels=chart.labels + sorted(labels, key=lambda label: abs(label.x - lead)),
     )
 
 

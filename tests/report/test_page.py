@@ -80,8 +80,9 @@ def test_hits_are_sorted_searched_and_unfolded_by_locus(tmp_path, open_page):
 def test_names_that_look_like_markup_stay_text(tmp_path, open_page):
     text = {name: [MARKUP] * 3 for name in ("variant_id", "effect_allele", "chromosome")}
     table = interactions([9, 1, 2], MARKUP, name=MARKUP, **text)
-    write_run(tmp_path, [table], covariate=MARKUP, pheno_name=[MARKUP])
+    write_run(tmp_path, [table], covariate=MARKUP, pheno_name=[MARKUP], title=MARKUP)
     page = open_page(write_report(tmp_path))
+    assert page.title() == page.inner_text(".title") == MARKUP
     assert page.inner_text("h1").count(MARKUP) == 2
     assert MARKUP in page.inner_text("#methods") and MARKUP in page.inner_text("#command")
     assert page.locator(".x-title").filter(has_text="<script>alert(1)").count() == 2
