@@ -183,7 +183,7 @@ def _welch_log_p(rows: Floats, basis: Floats, residual: Floats, pooled: Floats) 
     leverage = np.minimum(shares + np.vecdot(basis, basis, axis=0) / n_rows, 0.99)
     errors = (project_off(basis, residual) - rows * (scores / norms)[:, None]) / (1 - leverage)
     own = norms * np.vecdot(shares, errors**2)
-    degrees = np.minimum(1 / np.vecdot(shares, shares), n_rows - n_columns - 1)
+    degrees = np.clip(1 / np.vecdot(shares, shares) - 1, 0.5, n_rows - n_columns - 1)
     with np.errstate(divide="ignore"):
         welch = np.log(2 * stdtr(degrees, -np.abs(scores) / np.sqrt(own)))
     return np.maximum(welch, score_log_p(scores / np.sqrt(np.maximum(pooled, own)), rows, residual))
