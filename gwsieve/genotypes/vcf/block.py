@@ -26,6 +26,7 @@ from gwsieve.genotypes.vcf.sites import (
 )
 from gwsieve.genotypes.vcf.streams import Gzip
 
+_BATCH_ROWS = 2**15
 _CALL_BYTES = 2**19  # Calls take a byte each until they are packed, so a few rows go at a time.
 _CAUSES = {
     BAD_GT: "has a GT that is not a genotype such as 0/1, 1|1, ./. or 0",
@@ -85,11 +86,10 @@ class _Batcher:
         self.records, self.has_dosages = records, has_dosages
         n_samples = records.layout.n_samples
         width = packed_width(n_samples)
-        self._genotypes: np.ndarray
-        if has_dosages:
-            self._genotypes = np.empty((rows_per_batch(4 * n_samples), n_samples), np.float32)
-        else:
-            self._genotypes = np.empty((rows_per_batch(width), width), np.uint8)
+        row: np.dtype = np.dtype(
+            (np.float32, (n_samples,)) if has_dosages else (np.uint8, (width,))
+        )
+        self._genotypes = np.empty(min(rows_per_batch(row.itemsize), _BATCH_ROWS), row)
         self._calls = np.zeros((max(1, _CALL_BYTES // (4 * width)), 4 * width), np.uint8)
         self._tables: list[pa.Table] = []
         self._n_rows = 0
