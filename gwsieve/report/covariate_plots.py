@@ -123,6 +123,7 @@ def _draw_effect(axes: Axes, term: Variable, effect: Floats, residuals: Floats) 
             axes.set_xticks(values)
     else:
         axes.plot(values, effect[first], "o", color=BLUE)
+        axes.set_xlim(-0.5, len(values) - 0.5)
         step = math.ceil(len(values) / 15)
         labels = [_shorten(level) for level in term.levels[::step]]
         axes.set_xticks(values[::step], labels, rotation=40, ha="right")
@@ -142,7 +143,8 @@ def _draw_surface(axes: Axes, members: Sequence[Variable], residuals: Floats) ->
     np.add.at(totals, (up, across), residuals)
     np.add.at(counts, (up, across), 1)
     means = totals / np.where(counts > 0, counts, np.nan)
-    limit = np.nanmax(np.abs(means))
+    noise = residuals.std() / math.sqrt(counts[counts > 0].mean())
+    limit = max(np.nanmax(np.abs(means)), 4 * noise)  # Chance alone should look pale.
     image = axes.imshow(means, "RdBu_r", vmin=-limit, vmax=limit, origin="lower", aspect="auto")
     axes.set_xticks(range(len(x_labels)), x_labels, rotation=40, ha="right", fontsize="small")
     axes.set_yticks(range(len(y_labels)), y_labels, fontsize="small")

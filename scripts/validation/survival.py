@@ -70,6 +70,7 @@ def small_levels(sizes: list[int], rng: np.random.Generator) -> Data:
 
 
 # Rejection rates at 0.05 from an independent implementation: kernel, bdc1, bdc2, Cox.
+# Cox's under tied times is the nominal level.
 REFERENCE: dict[str, tuple[Model, tuple[float | None, ...]]] = {
     "null, 20% censored": (partial(shaped, "null", 0.25), (0.046, 0.052, 0.054, 0.047)),
     "null, 50% censored": (partial(shaped, "null", 1), (0.053, 0.047, 0.046, 0.056)),
@@ -94,8 +95,9 @@ def rate_check(label: str, pvalues: Floats, reference: float) -> Check:
 
 
 def level_check(label: str, pvalues: Floats, level: float = 0.05) -> Check:
-    """At most 1.3 times nominal, unless sampling error alone explains more."""
-    limit = max(1.3 * level, rate_bounds(level, len(pvalues))[1])
+    """At most 1.3 times nominal, or where under 50 rejections are due, within sampling error."""
+    few = level * len(pvalues) < 50
+    limit = rate_bounds(level, len(pvalues))[1] if few else 1.3 * level
     return Check(label, float(np.mean(pvalues <= level)), high=limit)
 
 
