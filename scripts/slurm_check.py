@@ -77,7 +77,7 @@ def running(command: list[str], log: Path | None = None) -> Iterator[subprocess.
             yield process
         except BaseException:
             if log:
-                print(f"--- {log.name}\n{log.read_text()[-2000:]}", file=sys.stderr)
+                print(f"--- {log.name}\n{log.read_text()[-1000:]}", file=sys.stderr)
             raise
         finally:
             process.terminate()
@@ -136,10 +136,11 @@ def one_node_slurm(folder: Path) -> Iterator[None]:
 
 
 def check(folder: Path) -> None:
-    simulate = ["simulate", "--samples", "1000", "--variants", "6000", "--out", "study"]
+    simulate = ["simulate", "--samples", "1000", "--variants", "2000", "--out", "study"]
     subprocess.run([*GWSIEVE, *simulate], check=True)
     scan = [*GWSIEVE, "scan", "--bfile", "study/genotypes", "--pheno", "study/traits.tsv"]
-    scan += ["--method", "split", "--block-size", "50", "--threads", "1", "--no-report", "--top=1"]
+    scan += ["--pheno-name", "y1", "--covar-name", "age,sex"]
+    scan += ["--method", "split", "--block-size", "20", "--threads", "1", "--no-report"]
     with (
         one_node_slurm(folder),
         running([*scan, "--cluster", "slurm", "--workers", "2", "--out", "slurm"]) as process,
@@ -150,6 +151,8 @@ def check(folder: Path) -> None:
         print(f"Cancelling the jobs {first}, as preemption would.", flush=True)
         ask("scancel", *first)
         wait_for("new jobs", lambda: process.poll() is not None or set(jobs()) - set(first))
+        if process.poll() is not None:
+            sys.exit("FAILED: the scan ended before its jobs were replaced.")
         if process.wait() != 0:
             sys.exit("FAILED: the scan did not finish.")
         wait_for("gwsieve's jobs to leave the queue", lambda: not jobs(), 60)

@@ -48,7 +48,8 @@ def simulate(folder: Path, n_samples: int, n_variants: int) -> dict:
     study = folder / f"{n_samples}x{n_variants}"
     if not (study / "traits.tsv").exists():
         flags = [f"--samples={n_samples}", f"--variants={n_variants}", "--pcs=10", f"--out={study}"]
-        subprocess.run([sys.executable, "-m", "gwsieve", "simulate", *flags], check=True)
+        command = [sys.executable, "-m", "gwsieve", "simulate", "--quiet", *flags]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return {
         "bfile": study / "genotypes",
         "pheno": study / "traits.tsv",

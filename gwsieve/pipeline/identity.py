@@ -106,8 +106,8 @@ def identify(settings: Settings, genotypes: Sequence[Path]) -> Identity:
             values[name] = [_absolute(path) for path in values[name]]
         elif values[name]:
             values[name] = _absolute(values[name])
+    values["mac"] = float(values["mac"])  # The default is an int, but --mac 5 gives a float.
     # By way of JSON and back, so that they equal their own copy in a file.
-    values["mac"] = float(values["mac"])
     return Identity(__version__, msgspec.json.decode(msgspec.json.encode(values)), inputs)
 
 

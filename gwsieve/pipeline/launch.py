@@ -109,13 +109,19 @@ def _await_file(path: Path) -> str:
 
 def _local_cluster(settings: Settings) -> LocalCluster:
     n_workers = settings.workers or max(CPU_COUNT // (settings.threads or 1), 1)
-    return LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        silence_logs=logging.CRITICAL,
-    )
+    try:
+        return LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise RunError(
+            f"Cannot start local workers: {error} A Python script that starts them needs an"
+            ' `if __name__ == "__main__":` guard. Threads, the default, need none.'
+        ) from error
 
 
 def job_cluster(settings: Settings) -> Any:

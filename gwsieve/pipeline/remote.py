@@ -1,10 +1,13 @@
 """The part of a run that lives on a cluster's workers and scheduler."""
 
+import ctypes
+import os
 import pickle
+import platform
 import socket
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,8 @@ from gwsieve.errors import InputError
 from gwsieve.pipeline.execution import limit_blas, perform
 from gwsieve.pipeline.identity import Input, describe_file
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
 
 class SharedState(WorkerPlugin):
     """What all tasks of a run share. Dask hands it to each worker once, whenever that joins."""
@@ -24,11 +29,12 @@ class SharedState(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
-        self._limits = ExitStack()
-        self._limits.enter_context(limit_blas())
+        self._tuning = ExitStack()
+        self._tuning.enter_context(limit_blas())
+        self._tuning.enter_context(_reusing_memory())
 
     def teardown(self, worker: Any) -> None:
-        self._limits.close()
+        self._tuning.close()
 
     def load(self) -> Any:
         """The shared object. A worker that joined late is checked here, before its first task."""
@@ -53,6 +59,27 @@ class Janitor(SchedulerPlugin):
             scheduler.remove_plugin(self._run)
             if self._run in scheduler.worker_plugins:
                 scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self._run)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Let malloc keep freed arrays for the next batch, as it does outside Dask.
+
+    Dask starts workers with a setting that returns them to the system at once. The page faults
+    that follow can take a third of a scan's time.
+    """
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_TRIM_THRESHOLD, 64 << 20)  # These two are where glibc would end up by itself.
+    mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    try:
+        yield
+    finally:
+        mallopt(_M_TRIM_THRESHOLD, int(trim))
+        mallopt(_M_MMAP_THRESHOLD, 128 << 10)
 
 
 def run_task(run: str, call: bytes) -> Any:

@@ -4,6 +4,9 @@ import ipaddress
 import json
 import logging
 import os
+import platform
+import random
+import resource
 import shlex
 import shutil
 import signal
@@ -189,6 +192,20 @@ def test_local_cluster_listens_on_loopback_only_and_is_stopped(caplog):
     assert listening and all(ipaddress.ip_address(ip).is_loopback for ip in listening)
     assert "dashboard" in caplog.text
     assert not any(map(psutil.pid_exists, pids))
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_workers_reuse_freed_arrays_despite_dasks_malloc_setting(new_cluster):
+    def page_faults(*_):
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(100):
+            assert b"x" * random.randint(500_000, 1_000_000)
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    cluster = new_cluster(MALLOC_TRIM_THRESHOLD_="65536")
+    cluster.add_workers(1)
+    with on(cluster) as pool:
+        assert next(pool.map(page_faults, [0]))[1] < 2000  # Fresh pages would make it 18,000.
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
