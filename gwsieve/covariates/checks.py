@@ -10,8 +10,8 @@ MIN_ROWS = 10
 MAX_RESAMPLED_ROWS = 100_000
 
 
-def check_method(method: str, methods: Sequence[str], n_rows: int, resamples: int) -> None:
-    """The first of `methods` takes any number of rows; the others resample."""
+def check_method(method: str, methods: Sequence[str], n_rows: int, resamples: int | None) -> None:
+    """The first of `methods` takes any number of rows; the others resample, given `resamples`."""
     if method not in methods:
         raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(methods)}.")
     if n_rows < MIN_ROWS:
@@ -19,7 +19,7 @@ def check_method(method: str, methods: Sequence[str], n_rows: int, resamples: in
             f"Too few rows: {n_rows} have a value in every column used, and the test needs at "
             f"least {MIN_ROWS}. Leave out columns with many missing values."
         )
-    if method == methods[0]:
+    if method == methods[0] or resamples is None:
         return
     if n_rows > MAX_RESAMPLED_ROWS:
         raise InputError(
