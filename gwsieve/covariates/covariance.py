@@ -180,7 +180,7 @@ def _welch_log_p(rows: Floats, basis: Floats, residual: Floats, pooled: Floats) 
     n_columns, n_rows = basis.shape
     scores, norms = rows @ residual, np.vecdot(rows, rows)
     shares = rows**2 / norms[:, None]
-    leverage = np.minimum(shares + np.vecdot(basis, basis, axis=0) / n_rows, 0.99)
+    leverage = np.minimum(shares + np.einsum("ki,ki->i", basis, basis) / n_rows, 0.99)
     errors = (project_off(basis, residual) - rows * (scores / norms)[:, None]) / (1 - leverage)
     own = norms * np.vecdot(shares, errors**2)
     degrees = np.clip(1 / np.vecdot(shares, shares) - 1, 0.5, n_rows - n_columns - 1)
