@@ -1,4 +1,4 @@
-from gwsieve.cli.main import main
+from gwsieve.cli.main import run
 
 if __name__ == "__main__":
-    main(prog_name="gwsieve")
+    run()

@@ -2,7 +2,7 @@
 
 The calls of 64 samples become one 64-bit mask per class. A rare class visits its set bits. A
 common one looks up each byte of its mask in a table of the 256 subset sums of 8 samples, which
-is built once for all variants. Sums are float32 within a stretch and float64 across stretches.
+is built once for all variants. Sums are float32 within a tile and float64 across tiles.
 
 In a mask, bit 2i is sample i and bit 2i + 1 is sample 32 + i, which is how two words interleave.
 """
@@ -27,10 +27,9 @@ from gwsieve.association.lanes import (
 Words = NDArray[np.uint64]
 
 TABLE_ROWS = 8 * 256
-_TILE = 16  # Masks per pass over the variants: their feature rows stay in the L2 cache.
-_STRETCH = 8 * _TILE
+_TILE = 128  # Masks per pass over the variants: their feature rows stay in cache.
 _PROBES = 16
-_COMMON_BITS = 3  # Set bits per mask from which the table is the faster way.
+_COMMON_BITS = 2  # Set bits per mask from which the table is the faster way.
 _EVEN, _ODD = np.uint64(0x5555_5555_5555_5555), np.uint64(0xAAAA_AAAA_AAAA_AAAA)
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
 
@@ -99,7 +98,7 @@ def sum_calls(
     n_variants, n_bytes = calls.shape
     n_panels, n_common = partial.shape
     width = sums.shape[3]
-    common_masks = np.empty((_TILE, n_common | 8), np.uint64)  # Padded against cache aliasing.
+    common_masks = np.empty((min(_TILE, len(used)), n_common | 8), np.uint64)  # | 8: no aliasing.
     masks = np.empty((3, _TILE), np.uint64)
     edge = np.zeros(16 * _TILE, np.uint8)
     queue = np.empty((64 * _TILE + 1, 2), np.uint64)
@@ -110,8 +109,8 @@ def sum_calls(
             at = variant * n_bytes + start
             flip = ~np.uint64(0) if flipped[variant] else np.uint64(0)
             if at + 16 * n_words <= calls.size:
-                for line in range(0, 16 * _TILE + 1, 64):
-                    prefetch(calls, at + 4 * n_bytes + line)
+                for line in range(0, 16 * n_words + 1, 64):
+                    prefetch(calls, at + 2 * n_bytes + line)
                 _fill_masks(calls, at, used, first, n_words, flip, masks)
             else:
                 for byte in range(n_bytes - start):
@@ -122,15 +121,14 @@ def sum_calls(
                 if slot >= 0:
                     for word in range(n_words):
                         common_masks[word, np.uint64(slot)] = masks[kind, word]
-                else:
+                elif _any_set(masks, kind, n_words):
                     target = (3 * variant + kind) * n_panels * width
                     _add_rare(masks, kind, first, n_words, panels, queue, sums, target)
         for panel in range(n_panels if n_common else 0):
             for word in range(n_words):
                 _build_table(panels[panel], 64 * (first + word), table)
                 _add_common(common_masks[word], table, partial[panel])
-        if (first + _TILE) % _STRETCH == 0 or first + _TILE >= len(used):
-            _flush(slots, partial, sums)
+        _flush(slots, partial, sums)
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
@@ -144,6 +142,14 @@ def _fill_masks(
             used[np.uint64(first + word)],
             flip,
         )
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _any_set(masks: Words, kind: int, n_words: int) -> bool:
+    union = np.uint64(0)
+    for word in range(n_words):
+        union |= masks[kind, word]
+    return bool(union)
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
@@ -162,7 +168,7 @@ def _add_rare(
     for word in range(n_words):
         queue[n_queued, 0], queue[n_queued, 1] = masks[kind, word], 64 * (first + word)
         n_queued += np.uint64(masks[kind, word] != 0)
-    for panel in range(len(panels) if n_queued else 0):
+    for panel in range(len(panels)):
         total = zero_like(panels)
         head, tail = np.uint64(0), n_queued
         while head < tail:

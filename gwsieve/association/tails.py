@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
-from gwsieve.association.tails_kernels import cauchy_combinations, normal_tails, saddlepoint_tails
+from gwsieve.association.tails_kernels import normal_tails, saddlepoint_tails
 
 NORMAL_UP_TO = 2.0
 POWERS = np.arange(2, 8)
@@ -13,6 +13,8 @@ POWERS = np.arange(2, 8)
 _BINS = 256
 _GRID = np.linspace(-1, 1, 257)
 _REACH = 50.0
+_LARGEST_P = 0.99  # A p-value near 1 would otherwise cancel a small one.
+_TINY_LOG_P = -40.0
 
 
 class Cumulants:
@@ -111,6 +113,11 @@ def score_log_p(z: Floats, weights: Floats, residual: Floats) -> Floats:
 
 def cauchy_log_p(log_p: Floats, weights: Floats) -> Floats:
     """Join the rows of `log_p` (parts, tests) by the Cauchy combination; NaN parts are absent."""
-    combined = np.empty(log_p.shape[1])
-    cauchy_combinations(np.ascontiguousarray(log_p, float), np.array(weights, float), combined)
-    return combined
+    absent = np.isnan(log_p)
+    present = np.where(absent.all(axis=0), np.nan, weights @ ~absent)
+    least = np.fmin.reduce(log_p, axis=0, initial=0)
+    # In the tail the combination is a harmonic mean, so tiny inputs can be scaled up and back.
+    shift = np.minimum(least - _TINY_LOG_P, 0)
+    p = np.exp(np.minimum(log_p - shift, np.log(_LARGEST_P)))
+    total = weights @ np.where(absent, 0, 1 / np.tan(np.pi * p))
+    return np.log(np.arctan2(present, total) / np.pi) + shift

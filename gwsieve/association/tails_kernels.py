@@ -1,4 +1,4 @@
-"""Tail probabilities in natural logs: normal, saddlepoint, and the Cauchy combination."""
+"""Tail probabilities in natural logs: normal and saddlepoint."""
 
 import math
 
@@ -6,9 +6,6 @@ import numba
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
-
-_LARGEST_P = 0.99  # A p-value near 1 would otherwise cancel a small one.
-_TINY_LOG_P = -30.0
 
 
 @numba.njit(nogil=True, cache=True)
@@ -91,29 +88,3 @@ def normal_tails(z: Floats, log_p: Floats) -> None:
     """Overwrite the flat `log_p` with two-sided tails."""
     for test in range(len(z)):
         log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))
-
-
-@numba.njit(nogil=True, cache=True)
-def cauchy_combinations(log_p: Floats, weights: Floats, combined: Floats) -> None:
-    """Overwrite `combined` (tests,) from `log_p` (parts, tests), skipping NaN parts."""
-    for test in range(len(combined)):
-        least, present = 0.0, 0.0
-        for part in range(len(weights)):
-            if not np.isnan(log_p[part, test]):
-                least = min(least, log_p[part, test])
-                present += weights[part]
-        tiny, total = least < _TINY_LOG_P, 0.0
-        for part in range(len(weights)):
-            value = log_p[part, test]
-            if np.isnan(value):
-                continue
-            if tiny:
-                total += weights[part] * math.exp(least - value)
-            else:
-                total += weights[part] / math.tan(math.pi * min(math.exp(value), _LARGEST_P))
-        if present == 0:
-            combined[test] = np.nan
-        elif tiny:
-            combined[test] = least - math.log(total / present)
-        else:
-            combined[test] = math.log(math.atan2(present, total) / math.pi)

@@ -1,5 +1,6 @@
 """The `gwsieve` command."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -48,3 +49,14 @@ def main() -> None:
 
     To see one at work, run: gwsieve demo
     """
+
+
+def run() -> None:
+    """Run `main` as a process of its own."""
+    # Imports make a million lasting objects. Searching them for cycles, as they are made and
+    # again at exit, would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        main(prog_name="gwsieve")
+    finally:
+        gc.freeze()
