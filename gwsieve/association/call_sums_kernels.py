@@ -27,9 +27,9 @@ from gwsieve.association.lanes import (
 Words = NDArray[np.uint64]
 
 TABLE_ROWS = 8 * 256
-_TILE = 128  # Masks per pass over the variants: their feature rows stay in cache.
+_TILE = 64  # Masks per pass over the variants: their feature rows stay in cache.
 _PROBES = 16
-_COMMON_BITS = 2  # Set bits per mask from which the table is the faster way.
+_COMMON_BITS = 3  # Set bits per mask from which the table is the faster way.
 _EVEN, _ODD = np.uint64(0x5555_5555_5555_5555), np.uint64(0xAAAA_AAAA_AAAA_AAAA)
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
 
@@ -44,7 +44,7 @@ def _class_masks(first: np.uint64, second: np.uint64, used: np.uint64, flip: np.
 
 @numba.njit(nogil=True, cache=True, inline="always")
 def _sample_of(bit: int) -> int:
-    return (bit >> 1) + 32 * (bit & 1)
+    return (bit & ~63) + ((bit & 63) >> 1) + 32 * (bit & 1)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -101,7 +101,7 @@ def sum_calls(
     common_masks = np.empty((min(_TILE, len(used)), n_common | 8), np.uint64)  # | 8: no aliasing.
     masks = np.empty((3, _TILE), np.uint64)
     edge = np.zeros(16 * _TILE, np.uint8)
-    queue = np.empty((64 * _TILE + 1, 2), np.uint64)
+    bits = np.empty(64 * _TILE + 3, np.uint16)
     for first in range(0, len(used), _TILE):
         n_words = min(_TILE, len(used) - first)
         start = 16 * first
@@ -122,8 +122,12 @@ def sum_calls(
                     for word in range(n_words):
                         common_masks[word, np.uint64(slot)] = masks[kind, word]
                 elif _any_set(masks, kind, n_words):
-                    target = (3 * variant + kind) * n_panels * width
-                    _add_rare(masks, kind, first, n_words, panels, queue, sums, target)
+                    n_bits = _list_bits(masks, kind, n_words, bits)
+                    for panel in range(n_panels):
+                        total, base = zero_like(panels), panel * panels.shape[1] + 64 * first
+                        for index in range(n_bits):
+                            total = add(total, load(panels, base + _sample_of(bits[index])))
+                        accumulate(sums, ((3 * variant + kind) * n_panels + panel) * width, total)
         for panel in range(n_panels if n_common else 0):
             for word in range(n_words):
                 _build_table(panels[panel], 64 * (first + word), table)
@@ -153,33 +157,20 @@ def _any_set(masks: Words, kind: int, n_words: int) -> bool:
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
-def _add_rare(
-    masks: Words,
-    kind: int,
-    first: int,
-    n_words: int,
-    panels: np.ndarray,
-    queue: Words,
-    sums: Floats,
-    target: int,
-) -> None:
-    """Visit the set bits through a queue of unfinished masks, which needs no guessed branch."""
-    n_queued = np.uint64(0)
+def _list_bits(masks: Words, kind: int, n_words: int, bits: NDArray[np.uint16]) -> int:
+    """List the set bits. Three are written whether set or not, which saves guessing a branch."""
+    n_bits = 0
     for word in range(n_words):
-        queue[n_queued, 0], queue[n_queued, 1] = masks[kind, word], 64 * (first + word)
-        n_queued += np.uint64(masks[kind, word] != 0)
-    for panel in range(len(panels)):
-        total = zero_like(panels)
-        head, tail = np.uint64(0), n_queued
-        while head < tail:
-            mask, base = queue[head, 0], queue[head, 1]
-            sample = np.int64(base) + _sample_of(trailing_zeros(mask))
-            total = add(total, load(panels, panel * panels.shape[1] + sample))
-            mask &= mask - _ONE
-            queue[tail, 0], queue[tail, 1] = mask, base
-            tail += np.uint64(mask != 0)
-            head += _ONE
-        accumulate(sums, target + panel * sums.shape[3], total)
+        mask, place = masks[kind, word], np.uint64(n_bits)
+        n_bits += count_ones(mask)
+        while True:
+            for _ in range(3):
+                bits[place] = 64 * word + trailing_zeros(mask)
+                mask &= mask - _ONE
+                place += _ONE
+            if not mask:
+                break
+    return n_bits
 
 
 @numba.njit(nogil=True, cache=True)

@@ -177,9 +177,9 @@ def count_ones(typing_context: Any, word: Any) -> tuple[Any, Callable]:
 
 @intrinsic
 def trailing_zeros(typing_context: Any, word: Any) -> tuple[Any, Callable]:
-    """The place of the lowest set bit of a word that is not 0."""
+    """The place of the lowest set bit of a word; 64 if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
+        return builder.cttz(args[0], cgutils.false_bit)
 
     return types.intp(types.uint64), generate

@@ -16,6 +16,7 @@ from gwsieve.genotypes.protocol import MAX_SAMPLES
 
 # Below 32 MiB, glibc hands a freed buffer out again; fresh pages would cost as much as the read.
 BATCH_BYTES = 30 * 2**20
+PACKED_ROWS = 1024  # With fewer, the class-sum kernel spends its time building tables.
 CACHE_BYTES = 2**19
 BLOCK_SECONDS = 0.15
 CUT_SHORT = "Check that the copy or the export finished."
@@ -47,6 +48,8 @@ def rows_per_batch(row_bytes: int) -> int:
 def batch_buffer(n_rows: int, width: int, dtype: type) -> np.ndarray:
     """Room for as many of `n_rows` rows as a batch may hold, and for one at least."""
     step = rows_per_batch(width * np.dtype(dtype).itemsize)
+    if dtype == np.uint8:
+        step = max(step, min(PACKED_ROWS, 5 * step))
     return np.empty((max(1, min(n_rows, step)), width), dtype)
 
 
