@@ -35,23 +35,33 @@ def beyond_additive_log_p(
     if model != "interaction":
         terms.append(heterozygous)
         weights.append(sum(weights) or 1)
-    shapes = [heterozygous, fit.variance, *(direction.values**2 for direction in directions[:2])]
-    smoother = extend_basis(basis, np.array(shapes))
-    log_p = []
-    if terms:
-        added = project_off_weighted(basis, np.array(terms), fit.variance)
-        new = added.std(axis=1) > 1e-4 * np.std(terms, axis=1)
-        log_p += list(_log_p(added[new], fit.residual, smoother))
-        weights = list(np.array(weights)[new])
+    added = np.reshape(terms, (-1, len(dosage)))
+    size = added.std(axis=1)
+    # On this scale a sample that the fit is sure of counts for nothing, as it should.
+    spread = np.sqrt(np.maximum(fit.variance, 1e-12))
+    added = project_off_weighted(basis, added, fit.variance) * spread
+    new = added.std(axis=1) > 1e-4 * size * spread.mean()
+    added, weights = added[new], list(np.array(weights)[new])
+    shapes = [heterozygous, *(direction.values**2 for direction in directions[:2])]
+    if null.trait.kind == "quantitative":
+        log_p = _smoothed_log_p(added, fit.residual, extend_basis(basis, np.array(shapes)))
+    else:
+        z = added @ (fit.residual / spread) / np.linalg.norm(added, axis=1)
+        log_p = score_log_p(z, added, fit.residual / spread)
+
     timed = fit.timed_residual() if isinstance(fit, Cox) else None
     if timed is not None and (model == "additive" or covariate == TIME):
-        overlap = (adjusted**2 * timed) @ fit.residual / ((adjusted**2) @ fit.residual**2)
-        log_p += list(_log_p(adjusted[None], timed - overlap * fit.residual, smoother))
+        timed -= (
+            fit.residual * (adjusted**2 * timed @ fit.residual) / (adjusted**2 @ fit.residual**2)
+        )
+        smoother = extend_basis(basis, np.array([*shapes, fit.variance]))
+        log_p = np.append(log_p, _smoothed_log_p(adjusted[None], timed, smoother))
         weights.append(sum(weights) / 2 or 1)
-    return cauchy_log_p(np.array(log_p).reshape(-1, 1), np.array(weights))[0]
+    return cauchy_log_p(log_p[:, None], np.array(weights))[0]
 
 
-def _log_p(terms: Floats, residual: Floats, smoother: Floats) -> Floats:
+def _smoothed_log_p(terms: Floats, residual: Floats, smoother: Floats) -> Floats:
+    """Score each row of `terms`, with a residual variance that follows the basis `smoother`."""
     n_columns, n_samples = smoother.shape
     squares = terms**2
     variance = np.maximum(squares @ variance_profile(residual, smoother), squares.sum(axis=1) / 2)

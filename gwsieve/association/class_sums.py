@@ -13,7 +13,7 @@ from gwsieve.association.lanes import LANES, zero_rows
 Coding = tuple[float, float]  # The values of one and two copies; none is 0.
 ADDITIVE: Coding = (1.0, 2.0)
 
-_MAX_PANEL_WIDTH = 4 * LANES
+_PANEL_WIDTHS = range(LANES, 5 * LANES, LANES)
 _DOSAGE_PROBES = 256
 
 
@@ -44,6 +44,9 @@ class ClassSums:
 
     def take(self, variants: Ints) -> "ClassSums":
         return ClassSums(self.planes.take(variants, axis=2), self.totals, self.flipped[variants])
+
+    def of_features(self, features: Ints) -> "ClassSums":
+        return ClassSums(self.planes.take(features, axis=1), self.totals[features], self.flipped)
 
     def called(self, features: int | slice = 0) -> Floats:
         return self.totals[features] - self.planes[2, features]
@@ -84,8 +87,9 @@ class FeatureRows:
     """
 
     def __init__(self, features: Sequence[np.ndarray], columns: Ints, n_samples: int) -> None:
-        n_panels = -(-len(features) // _MAX_PANEL_WIDTH)
-        self._width = -(-len(features) // (n_panels * LANES)) * LANES
+        # A panel costs its width, and about half a vector more.
+        self._width = min(_PANEL_WIDTHS, key=lambda w: -(-len(features) // w) * (w + LANES / 2))
+        n_panels = -(-len(features) // self._width)
         self._n_samples = n_samples
         self._columns = columns
         self._panels = zero_rows((n_panels, -(-n_samples // 64) * 64), self._width)

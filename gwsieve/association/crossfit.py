@@ -35,7 +35,7 @@ class _Scores:
 
 
 class Crossfit:
-    """Tests variants from the class sums of its features.
+    """Tests variants from the class sums of the null model's basis, then of the score columns.
 
     `columns` places the null model's samples among the genotype file's `n_samples`.
     `hidden_sex` is for X and Y without the samples' sex: only the additive coding is tested, and
@@ -69,10 +69,10 @@ class Crossfit:
         self._curvature = (basis * (self._smoothers[0] @ basis)) @ basis.T
         self._recheck = Recheck(null, len(scores), columns, n_samples, own_residuals=hidden_sex)
 
-    def take_features(self) -> list[np.ndarray]:
-        """Hand over the features, which are large and needed only once."""
-        features, self._scores = [*self.null.basis, *self._scores], []
-        return features
+    def take_scores(self) -> list[np.ndarray]:
+        """Hand over the score columns, which are large and needed only once."""
+        scores, self._scores = self._scores, []
+        return scores
 
     def test(self, sums: ClassSums, genotypes: GenotypeRows) -> dict[str, np.ndarray]:
         """Give `log_p`, `beta`, `standard_error`, `best_model`, `best_covariate` and each of

@@ -3,7 +3,6 @@
 import math
 
 import numba
-import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 

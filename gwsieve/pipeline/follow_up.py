@@ -104,7 +104,7 @@ def _examine(
 ) -> list[tuple[_Hit, float, LocusSummary | None]]:
     found = []
     for hit, stratum, dosage in _read_hits(analysis, *item):
-        log_p, method = np.nan, stratum.scanner.method
+        log_p, method = np.nan, stratum.test.method
         if isinstance(method, Crossfit) and hit.model:
             log_p = beyond_additive_log_p(
                 method.null, fill_missing(dosage), hit.model, hit.covariate
@@ -118,9 +118,8 @@ def _ld_with_lead(analysis: Analysis, item: tuple[Task, _Hit, Task]) -> Floats:
     """Each of a block's variants' r² with the lead, from class sums of the lead's dosage."""
     lead_task, lead, task = item
     ((_, stratum, dosage),) = _read_hits(analysis, lead_task, [lead])
-    model = analysis.models[lead_task.sample_set][lead.trait]
     features = [np.ones(len(dosage)), standardise(fill_missing(dosage))]
-    rows, pieces = FeatureRows(features, stratum.cohort.columns, model.n_samples), []
+    rows, pieces = FeatureRows(features, stratum.cohort.columns, stratum.test.n_samples), []
     for batch in task.block.read(lambda variants: analysis.selection.mark(variants, Counter())):
         if task.sample_set == lead_task.sample_set:
             fit = adjust(rows.class_sums(batch.genotypes), ADDITIVE, len(features))
@@ -143,12 +142,10 @@ def _read_hits(
         seen += int(selected.sum())
         return selected & np.isin(places, offsets)
 
-    coming = iter(offsets)
+    coming, models = iter(offsets), analysis.models[task.sample_set]
     for batch in task.block.read(select):
         kinds = chromosome_kinds(batch.variants, analysis.build)
         for kind, genotypes, offset in zip(kinds.tolist(), batch.genotypes, coming, strict=False):
             for hit in (hit for hit in hits if hit.offset == offset):
-                model = analysis.models[task.sample_set][hit.trait]
-                stratum = model.stratum(kind)
-                assert stratum is not None
-                yield hit, stratum, unpack(genotypes, model.n_samples)[stratum.cohort.columns]
+                stratum = models.on(kind).traits[hit.trait]
+                yield hit, stratum, unpack(genotypes, models.n_samples)[stratum.cohort.columns]

@@ -12,7 +12,7 @@ from gwsieve.cohort.lists import read_variant_ids
 from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import Block, GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
-from gwsieve.pipeline.strata import TraitModels
+from gwsieve.pipeline.strata import Models
 from gwsieve.settings import Settings
 
 _SPLIT_GENOTYPES_PER_BLOCK = 500_000  # A few seconds of network fits.
@@ -55,9 +55,9 @@ class Task:
 
 @dataclass(frozen=True)
 class Analysis:
-    """What every task needs. `models` holds, for each set of samples, a model per trait."""
+    """What every task needs. `models` has an entry for each set of samples."""
 
-    models: list[list[TraitModels]]
+    models: list[Models]
     selection: Selection
     build: str | None
     method: str

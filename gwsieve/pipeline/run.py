@@ -3,8 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,14 +14,14 @@ from gwsieve.association.split import SplitTest
 from gwsieve.cohort.study import load_cohorts
 from gwsieve.genotypes.genes import load_genes
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
-from gwsieve.genotypes.regions import canonical_build
+from gwsieve.genotypes.regions import AUTOSOMAL, canonical_build
 from gwsieve.genotypes.sources import open_genotypes, requested_regions
 from gwsieve.pipeline.execution import Workers, limit_blas, open_workers
 from gwsieve.pipeline.folder import RunFolder, open_run
 from gwsieve.pipeline.follow_up import follow_up
 from gwsieve.pipeline.plan import Analysis, Selection, Task, nothing_selected, plan_tasks
 from gwsieve.pipeline.scan_task import SEX_LINKED, scan_block
-from gwsieve.pipeline.strata import TraitModels, fit_traits
+from gwsieve.pipeline.strata import Models, Stratum, knows_sex
 from gwsieve.report.result import ScanResult
 from gwsieve.results.record import RunRecord, reproducing_command, trait_record, write_record
 from gwsieve.results.schema import REPORT_FILE, RESULTS_FILE
@@ -74,7 +73,7 @@ def run_scan(
         if run.finished:
             logger.info("%s already holds this run, finished.", run.path)
         else:
-            with limit_blas():
+            with limit_blas():  # Throughout, so that no thread's own limit ends another's.
                 _compute(settings, files, run, client, progress, clock)
         if not (settings.no_report or (run.path / REPORT_FILE).exists()):
             from gwsieve.report.page import write_report
@@ -108,6 +107,7 @@ def _compute(
     tasks, sample_sets = plan_tasks(files, regions, settings)
     models = _fit_models(settings, sample_sets, clock)
     analysis = Analysis(models, selection, build, settings.method)
+    strata = models[0].on(AUTOSOMAL).traits.values()
 
     with open_workers(settings, client, [file.paths[0] for file in files], analysis) as workers:
         _scan_blocks(workers, tasks, run, progress)
@@ -116,7 +116,7 @@ def _compute(
         left_out = {name: totals.counts.get(name, 0) for name in ("extract", "exclude")}
         if not any(totals.rows_per_block):
             raise nothing_selected(files, regions, left_out)
-        run.merge(len(tasks), len(models[0]))
+        run.merge(len(tasks), len(strata))
         clock.lap("merge")
         overviews = find_top_hits(run.path / RESULTS_FILE, settings.top, settings.threshold, genes)
         found = follow_up(workers, tasks, totals.rows_per_block, overviews)
@@ -125,8 +125,8 @@ def _compute(
     write_summaries(run.path, found.overviews, found.loci, found.ld, genes)
     clock.lap("top_hits")
     traits = [
-        trait_record(overview, model.cohort, model.autosomal.scanner.redundant)
-        for overview, model in zip(found.overviews, models[0], strict=True)
+        trait_record(overview, stratum.cohort, stratum.test.redundant)
+        for overview, stratum in zip(found.overviews, strata, strict=True)
     ]
     record = RunRecord(
         command=reproducing_command(settings),
@@ -135,7 +135,7 @@ def _compute(
         build=build,
         left_out=left_out,
         traits=traits,
-        notes=_method_notes([*chain(*models)], bool(totals.counts.get(SEX_LINKED))),
+        notes=_method_notes(strata, bool(totals.counts.get(SEX_LINKED))),
         timings=clock.laps,
     )
     write_record(run.path, record)
@@ -147,19 +147,19 @@ def _compute(
 
 def _fit_models(
     settings: Settings, sample_sets: Sequence[Samples], clock: _Stopwatch
-) -> list[list[TraitModels]]:
+) -> list[Models]:
     for samples in sample_sets:
         logger.info("%s: %s samples", samples.source, f"{len(samples.iid):,}")
     cohorts = load_cohorts(settings, sample_sets)
     clock.lap("read")
     models = [
-        fit_traits(traits, len(samples.iid), settings, settings.threads or CPU_COUNT)
+        Models(traits, len(samples.iid), settings, settings.threads or CPU_COUNT)
         for traits, samples in zip(cohorts, sample_sets, strict=True)
     ]
-    for model in models[0]:
-        if redundant := model.autosomal.scanner.redundant:
-            name = model.cohort.trait.name
-            logger.info("%s: dropped redundant covariate columns %s", name, ", ".join(redundant))
+    for stratum in models[0].on(AUTOSOMAL).traits.values():
+        if redundant := ", ".join(stratum.test.redundant):
+            name = stratum.cohort.trait.name
+            logger.info("%s: dropped redundant covariate columns %s", name, redundant)
     clock.lap("null_model")
     return models
 
@@ -179,18 +179,17 @@ def _scan_blocks(
             progress(done, total, n_variants)
 
 
-def _method_notes(models: Sequence[TraitModels], sex_linked: bool) -> tuple[str, ...]:
+def _method_notes(strata: Collection[Stratum], sex_linked: bool) -> tuple[str, ...]:
     """Where the run departed from the plain method, in sentences for the report."""
     notes = [
-        f"For {model.cohort.trait.name}, a conservative chi-square tail replaced the normal one."
-        for model in models
-        if isinstance(method := model.autosomal.scanner.method, SplitTest)
-        and not method.normal_tail
+        f"For {stratum.cohort.trait.name}, a conservative chi-square tail replaced the normal one."
+        for stratum in strata
+        if isinstance(stratum.test.method, SplitTest) and not stratum.test.method.normal_tail
     ]
-    if sex_linked and all(model.sex_known for model in models):
+    if sex_linked and all(knows_sex(stratum.cohort) for stratum in strata):
         notes.append("Samples of known sex were tested on X, adjusting for sex, and males on Y.")
         logger.info(notes[-1])
     elif sex_linked:
         notes.append("Sex was unknown, so X and Y were tested by allele count alone.")
         logger.warning("%s For every model, add a column `sex` to the table of traits.", notes[-1])
-    return tuple(dict.fromkeys(notes))
+    return tuple(notes)

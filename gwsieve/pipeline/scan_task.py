@@ -9,40 +9,47 @@ import pandas as pd
 import pyarrow as pa
 
 from gwsieve.association.crossfit import MODELS, Crossfit
-from gwsieve.association.scanner import Keys
+from gwsieve.association.trait_test import Keys, Tested, TraitTest
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.genotypes.regions import AUTOSOMAL, canonical_chromosome, chromosome_kinds
 from gwsieve.pipeline.parts import Part
 from gwsieve.pipeline.plan import Analysis, Task
-from gwsieve.pipeline.strata import Stratum
 from gwsieve.results.schema import STATUSES, result_schema
 
 SEX_LINKED = "sex_linked"
 
+_MOST_AT_ONCE = 4096
 _SMALLEST_P = np.finfo(float).tiny
 
 
 def scan_block(analysis: Analysis, task: Task) -> Part:
     models = analysis.models[task.sample_set]
-    binary = any(model.cohort.trait.kind == "binary" for model in models)
-    schema = result_schema(analysis.method, binary)
-    tables = [[schema.empty_table()] for _ in models]
+    traits = [cohort.trait for cohort in models.cohorts]
+    schema = result_schema(analysis.method, any(trait.kind == "binary" for trait in traits))
+    tables = [[schema.empty_table()] for _ in traits]
     counts: Counter[str] = Counter()
     for batch in task.block.read(lambda variants: analysis.selection.mark(variants, counts)):
-        for kind, run in runs_of_one_kind(batch, analysis.build):
-            counts[SEX_LINKED] += len(run.variants) * (kind != AUTOSOMAL)
-            keys = _split_keys(run.variants) if analysis.method == "split" else None
-            for model, found in zip(models, tables, strict=True):
-                columns = _test(model.stratum(kind), run, keys)
-                columns["phenotype"] = pa.repeat(model.cohort.trait.name, len(run.variants))
-                found.append(_table(schema, run.variants, columns))
+        for kind, piece in _pieces(batch, analysis.build):
+            strata, n_variants = models.on(kind), len(piece.variants)
+            counts[SEX_LINKED] += n_variants * (kind != AUTOSOMAL)
+            keys = _split_keys(piece.variants) if analysis.method == "split" else None
+            tested = strata.scanner.test(piece.genotypes, keys)
+            for number, trait in enumerate(traits):
+                if number in tested:
+                    columns = _columns(tested[number], strata.traits[number].test)
+                else:
+                    failed = pa.repeat("fit_failed", n_variants)
+                    columns = {"n": np.zeros(n_variants), "status": failed}
+                columns["phenotype"] = pa.repeat(trait.name, n_variants)
+                tables[number].append(_table(schema, piece.variants, columns))
     return Part([pa.concat_tables(found).combine_chunks() for found in tables], dict(counts))
 
 
-def runs_of_one_kind(batch: Batch, build: str | None) -> Iterator[tuple[int, Batch]]:
-    """Cut a batch wherever it passes between autosomes, X and Y."""
+def _pieces(batch: Batch, build: str | None) -> Iterator[tuple[int, Batch]]:
+    """Cut a batch where it passes between autosomes, X and Y, and to suit the cache."""
     kinds = chromosome_kinds(batch.variants, build)
-    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(kinds)]):
+    cuts = np.linspace(0, len(kinds), -(-len(kinds) // _MOST_AT_ONCE) + 1, dtype=int)
+    for start, stop in pairwise(np.union1d(cuts, np.flatnonzero(np.diff(kinds)) + 1).tolist()):
         yield int(kinds[start]), Batch(batch.variants[start:stop], batch.genotypes[start:stop])
 
 
@@ -50,12 +57,8 @@ def p_value(log_p: np.ndarray) -> np.ndarray:
     return np.maximum(np.exp(log_p), _SMALLEST_P)
 
 
-def _test(stratum: Stratum | None, batch: Batch, keys: Keys | None) -> dict:
+def _columns(tested: Tested, test: TraitTest) -> dict:
     """The columns of the results, as NumPy arrays with NaN for null or as Arrow arrays."""
-    if stratum is None:
-        n_variants = len(batch.variants)
-        return {"n": np.zeros(n_variants), "status": pa.repeat("fit_failed", n_variants)}
-    tested = stratum.scanner.test(batch.genotypes, keys)
     columns: dict = dict(tested.columns)
     status = np.select(
         list(tested.failures.values()), [STATUSES.index(name) for name in tested.failures]
@@ -65,8 +68,8 @@ def _test(stratum: Stratum | None, batch: Batch, keys: Keys | None) -> dict:
         part = name.removeprefix("log_p")
         columns[f"p{part or '_value'}"] = p_value(columns[name])
         columns[f"neg_log10_p{part}"] = np.abs(columns[name]) / np.log(10)
-    if isinstance(method := stratum.scanner.method, Crossfit) and "best_model" in columns:
-        for name, labels in ("best_model", MODELS), ("best_covariate", method.covariates):
+    if isinstance(test.method, Crossfit) and "best_model" in columns:
+        for name, labels in ("best_model", MODELS), ("best_covariate", test.method.covariates):
             codes = _arrow(columns[name], pa.int32())
             columns[name] = pa.array(labels, pa.string()).take(codes)
     return columns

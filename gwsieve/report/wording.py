@@ -148,8 +148,11 @@ def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
 
 
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:
-    """Whether lambda_gc is high beyond its sampling error. In one region, LD makes it so."""
-    if trait.lambda_gc is None or run.is_region(trait):
+    """Whether lambda_gc is high beyond its sampling error, and says something of the samples.
+
+    In one region LD makes it high, and for `split` so does the full network's extra freedom.
+    """
+    if trait.lambda_gc is None or run.is_region(trait) or run.record.setting("method") == "split":
         return False
     return trait.lambda_gc > max(HIGH_LAMBDA, 1 + 4 * _LAMBDA_ERROR / math.sqrt(trait.n_tested))
 

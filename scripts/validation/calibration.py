@@ -13,7 +13,7 @@ from gwsieve.association.crossfit import MODELS
 from gwsieve.genotypes.packing import unpack
 from gwsieve.simulate.genotypes import random_calls
 from gwsieve.variables import Trait, Variable
-from validation.scans import Scenario, least_squares, scanner_for
+from validation.scans import OneTrait, Scenario, least_squares
 from validation.study import Check, Run, Study, rate_bounds
 
 Rng = np.random.Generator
@@ -178,7 +178,7 @@ def null_rates(make: Callable[[Rng], Scenario], run: Run) -> Iterator[Check]:
     rng, found = run.rng(), defaultdict(list)
     for _ in range(run.size(20, 1)):
         scenario, n_tested = make(rng), 0
-        scanner = scanner_for(
+        scanner = OneTrait(
             scenario.trait,
             scenario.covariates,
             rng,

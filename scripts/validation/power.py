@@ -11,7 +11,7 @@ from gwsieve.association.beyond_additive import beyond_additive_log_p
 from gwsieve.association.crossfit import MODELS
 from gwsieve.genotypes.packing import pack
 from gwsieve.variables import Trait, TraitKind, Variable, standardise
-from validation.scans import least_squares, scanner_for
+from validation.scans import OneTrait, least_squares
 from validation.study import Check, Run, Study, rate_bounds
 
 Term = Callable[[Floats, Floats, Floats], Floats]
@@ -49,7 +49,7 @@ def power(effect: str, run: Run) -> Iterator[Check]:
         trait, calls = Trait("y", "quantitative", y), pack(g[None])
         found["linear scan"].append(least_squares(trait, covariates)(calls)[0])
         for method in ("crossfit", "split"):
-            scanner = scanner_for(trait, covariates, rng, method=method)
+            scanner = OneTrait(trait, covariates, rng, method=method)
             tested = scanner.test(calls, np.array([replicate], np.uint64))
             found[method].append(np.exp(tested.columns["log_p"][0]))
     pvalues = {method: np.array(values) for method, values in found.items()}
@@ -80,7 +80,7 @@ def beyond_additive(kind: TraitKind, run: Run) -> Iterator[Check]:
         age, sex, covariates = cohort(rng, n)
         g = rng.binomial(2, rng.uniform(0.1, 0.5), n) * 1.0
         trait = additive_trait(rng, kind, 0.4 * age + 0.3 * sex + 0.8 * g)
-        null = scanner_for(trait, covariates[:3], rng).method.null
+        null = OneTrait(trait, covariates[:3], rng).method.null
         for model, covariate in models.items():
             found[model].append(np.exp(beyond_additive_log_p(null, g, model, covariate)))
     run.qq_plot({model: np.array(values) for model, values in found.items()})

@@ -12,6 +12,7 @@ from gwsieve.association.class_sums import ADDITIVE, FeatureRows
 from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.regressions import project_off
 from gwsieve.association.scanner import Scanner
+from gwsieve.association.trait_test import Keys, Tested, TraitTest
 from gwsieve.variables import Trait, Variable, design_matrix
 
 
@@ -26,23 +27,25 @@ class Scenario:
     hidden_sex: bool = False
 
 
-def scanner_for(
-    trait: Trait,
-    covariates: Sequence[Variable],
-    rng: np.random.Generator,
-    haploid: Bools | None = None,
-    **options: object,
-) -> Scanner:
-    n = len(trait.values)
-    return Scanner(
-        trait,
-        covariates,
-        np.arange(n),
-        n,
-        first_half=rng.permutation(n) < n // 2,
-        haploid=np.zeros(n, bool) if haploid is None else haploid,
-        **options,
-    )
+class OneTrait:
+    """A scan of one trait, in samples that are in the genotypes' order."""
+
+    def __init__(
+        self,
+        trait: Trait,
+        covariates: Sequence[Variable],
+        rng: np.random.Generator,
+        haploid: Bools | None = None,
+        **options: object,
+    ) -> None:
+        n = len(trait.values)
+        options["first_half"] = rng.permutation(n) < n // 2
+        options["haploid"] = np.zeros(n, bool) if haploid is None else haploid
+        test = TraitTest(trait, covariates, np.arange(n), n, **options)
+        self.method, self._scanner = test.method, Scanner({0: test})
+
+    def test(self, genotypes: np.ndarray, keys: Keys | None = None) -> Tested:
+        return self._scanner.test(genotypes, keys)[0]
 
 
 def least_squares(trait: Trait, covariates: Sequence[Variable]) -> Callable[[np.ndarray], Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, special, stats
-from validation.scans import scanner_for
+from validation.scans import OneTrait
 
 from gwsieve.association.alleles import Filters
 from gwsieve.association.beyond_additive import beyond_additive_log_p
@@ -42,7 +42,7 @@ def trait_of(kind, rng, effect):
 
 @pytest.mark.parametrize("kind", ["quantitative", "binary", "survival"])
 def test_scores_match_plain_numpy(kind, rng, covariates):
-    scanner = scanner_for(trait_of(kind, rng, covariates[0].values), covariates, rng)
+    scanner = OneTrait(trait_of(kind, rng, covariates[0].values), covariates, rng)
     dosages = genotypes(rng, 60, missing=0.03)
     found = scanner.test(pack(dosages)).columns
     q = np.linalg.qr(scanner.method.null.basis.T)[0]
@@ -63,7 +63,7 @@ def test_scores_match_plain_numpy(kind, rng, covariates):
 def test_beta_is_least_squares_and_its_error_gives_back_the_p_value(rng, covariates):
     dosages = genotypes(rng, 20)
     trait = trait_of("quantitative", rng, covariates[0].values + 0.5 * dosages[0])
-    scanner = scanner_for(trait, covariates, rng)
+    scanner = OneTrait(trait, covariates, rng)
     found, basis = scanner.test(pack(dosages)).columns, scanner.method.null.basis
     expected = [sm.OLS(trait.values, np.vstack([basis, x]).T).fit().params[-1] for x in dosages]
     np.testing.assert_allclose(found["beta"], expected, atol=1e-6)
@@ -74,7 +74,7 @@ def test_beta_is_least_squares_and_its_error_gives_back_the_p_value(rng, covaria
 def test_hazard_ratio_of_a_hit_is_efrons(rng, covariates):
     dosages = genotypes(rng, 1)
     trait = trait_of("survival", rng, 0.5 * covariates[0].values + 0.6 * dosages[0])
-    scanner = scanner_for(trait, covariates, rng)
+    scanner = OneTrait(trait, covariates, rng)
     columns = np.vstack([scanner.method.null.basis[1:], dosages]).T
     expected = sm.PHReg(trait.values, columns, trait.event, ties="efron").fit().params[-1]
     assert scanner.test(pack(dosages)).columns["beta"][0] == pytest.approx(expected, rel=1e-4)
@@ -90,7 +90,7 @@ def test_logistic_fit_matches_statsmodels(rng):
 def test_log_odds_of_a_separating_hit_maximise_firths_likelihood(rng, covariates):
     x = 1.0 * (np.arange(N) < 25)
     y = np.maximum(x, rng.random(N) < 0.1)
-    scanner = scanner_for(Trait("y", "binary", y), covariates, rng)
+    scanner = OneTrait(Trait("y", "binary", y), covariates, rng)
     design = np.vstack([scanner.method.null.basis, x]).T
 
     def loss(coefficients):
@@ -106,7 +106,7 @@ def test_log_odds_of_a_separating_hit_maximise_firths_likelihood(rng, covariates
 def test_whole_dosages_and_swapped_alleles_give_the_same_test(kind, rng, covariates):
     dosages = genotypes(rng, 300, missing=0.02)
     dosages[0] = rng.binomial(2, 0.3 + 0.3 * covariates[1].values)
-    scanner = scanner_for(trait_of(kind, rng, 1.0 * (dosages[0] == 2)), covariates, rng)
+    scanner = OneTrait(trait_of(kind, rng, 1.0 * (dosages[0] == 2)), covariates, rng)
     calls = scanner.test(pack(dosages)).columns
     for name, values in scanner.test(dosages.astype(np.float32)).columns.items():
         np.testing.assert_allclose(values, calls[name], rtol=1e-4, atol=1e-5, err_msg=name)
@@ -126,7 +126,7 @@ def test_each_filter_gives_its_status(rng, covariates):
         "collinear": covariates[1].values,
     }
     trait = trait_of("quantitative", rng, np.zeros(N))
-    scanner = scanner_for(trait, covariates, rng, filters=Filters(min_info=0.3))
+    scanner = OneTrait(trait, covariates, rng, filters=Filters(min_info=0.3))
     passing = [np.where(np.arange(N) < 60, np.nan, common), 1.0 * (np.arange(N) < 5)]
     tested = scanner.test(np.array([*expected.values(), *passing], np.float32))
     statuses = [next((s for s, at in tested.failures.items() if at[i]), "ok") for i in range(7)]
@@ -137,7 +137,7 @@ def test_each_filter_gives_its_status(rng, covariates):
 def test_frequencies_count_a_haploid_sample_once(rng):
     male, case = np.arange(N) < 200, np.arange(N) % 3 == 0
     x = np.where(male, 2 * rng.binomial(1, 0.9, N), rng.binomial(2, 0.6, N)) * 1.0
-    found = scanner_for(Trait("y", "binary", case * 1.0), [], rng, male).test(pack(x[None])).columns
+    found = OneTrait(Trait("y", "binary", case * 1.0), [], rng, male).test(pack(x[None])).columns
     copies, ploidy = np.where(male, x / 2, x), 2 - male
     for name, group in ("effect_allele", slice(None)), ("case", case), ("control", ~case):
         assert found[f"{name}_frequency"] == pytest.approx(
@@ -153,7 +153,7 @@ def test_an_allele_of_an_outlying_group_gives_no_false_interactions(rng):
     for _ in range(20):
         trait = trait_of("quantitative", rng, np.zeros(N))
         calls = pack(rng.binomial(2, 0.3 * (group == 0), (500, N)))
-        scanner = scanner_for(trait, [Variable("PC1", component)], rng)
+        scanner = OneTrait(trait, [Variable("PC1", component)], rng)
         log_p.append(scanner.test(calls).columns["log_p_interaction"])
     assert np.mean(np.array(log_p) < np.log(1e-3)) < 1.2e-3
 
@@ -162,7 +162,7 @@ def test_a_variant_that_differs_from_a_covariate_in_three_people_is_judged_by_th
     sex, y = 1.0 * (np.arange(N) < 300), rng.lognormal(size=N)
     x = sex.copy()
     x[300 + np.argsort(y[300:])[-3:]] = 1
-    scanner = scanner_for(Trait("y", "quantitative", y), [Variable("sex", sex)], rng)
+    scanner = OneTrait(Trait("y", "quantitative", y), [Variable("sex", sex)], rng)
     # No permutation p-value can be under the chance of drawing those three.
     assert scanner.test(pack(x[None])).columns["log_p_additive"][0] > -np.log(special.comb(N, 3))
 
@@ -172,7 +172,7 @@ def test_only_a_departure_from_additivity_is_called_one(kind, rng, covariates):
     x, age = rng.binomial(2, 0.5, N) * 1.0, covariates[0].values
 
     def p_beyond(effect, model):
-        scanner = scanner_for(trait_of(kind, rng, effect), covariates, rng)
+        scanner = OneTrait(trait_of(kind, rng, effect), covariates, rng)
         return np.exp(beyond_additive_log_p(scanner.method.null, x, model, "age"))
 
     assert p_beyond(3 * (x == 2), "recessive") < 1e-4
@@ -180,10 +180,17 @@ def test_only_a_departure_from_additivity_is_called_one(kind, rng, covariates):
     assert min(p_beyond(1.5 * x, model) for model in ("recessive", "interaction")) > 1e-3
 
 
+def test_a_departure_shows_although_a_covariate_nearly_separates_the_cases(rng):
+    x, risk = rng.binomial(2, 0.5, N) * 1.0, rng.normal(size=N) ** 3
+    trait = trait_of("binary", rng, 3 * risk + 2.5 * (x == 1))
+    null = OneTrait(trait, [Variable("risk", risk)], rng).method.null
+    assert beyond_additive_log_p(null, x, "heterozygote", None) < np.log(1e-6)
+
+
 def test_interaction_names_its_covariate(rng, covariates):
     x = rng.binomial(2, 0.5, N) * 1.0
     trait = trait_of("quantitative", rng, 2 * (x - 1) * (covariates[1].values - 0.5))
-    scanner = scanner_for(trait, covariates, rng)
+    scanner = OneTrait(trait, covariates, rng)
     found = scanner.test(pack(x[None])).columns
     assert MODELS[int(found["best_model"][0])] == "interaction"
     assert scanner.method.covariates[int(found["best_covariate"][0])] == "sex"
@@ -191,6 +198,6 @@ def test_interaction_names_its_covariate(rng, covariates):
 
 def test_a_trait_that_the_covariates_explain_is_refused(rng, covariates):
     with pytest.raises(InputError, match="explain 'y' completely"):
-        scanner_for(Trait("y", "quantitative", 3 * covariates[0].values + 1), covariates, rng)
+        OneTrait(Trait("y", "quantitative", 3 * covariates[0].values + 1), covariates, rng)
     with pytest.raises(InputError, match="explain 'y' completely"):
-        scanner_for(Trait("y", "binary", 1 - covariates[1].values), covariates, rng)
+        OneTrait(Trait("y", "binary", 1 - covariates[1].values), covariates, rng)
