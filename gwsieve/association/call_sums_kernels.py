@@ -29,7 +29,7 @@ Words = NDArray[np.uint64]
 TABLE_ROWS = 8 * 256
 _TILE = 64  # Masks per pass over the variants: their feature rows stay in cache.
 _PROBES = 16
-_COMMON_BITS = 3  # Set bits per mask from which the table is the faster way.
+_COMMON_BITS = 2  # Set bits per mask from which the table is the faster way.
 _EVEN, _ODD = np.uint64(0x5555_5555_5555_5555), np.uint64(0xAAAA_AAAA_AAAA_AAAA)
 _ONE, _BYTE = np.uint64(1), np.uint64(255)
 

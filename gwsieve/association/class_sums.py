@@ -13,7 +13,7 @@ from gwsieve.association.lanes import LANES, zero_rows
 Coding = tuple[float, float]  # The values of one and two copies; none is 0.
 ADDITIVE: Coding = (1.0, 2.0)
 
-_PANEL_WIDTHS = range(LANES, 5 * LANES, LANES)
+_PANEL_WIDTHS = (2 * LANES, 3 * LANES)  # Wider tables would overflow the L2 cache.
 _DOSAGE_PROBES = 256
 
 
@@ -87,8 +87,8 @@ class FeatureRows:
     """
 
     def __init__(self, features: Sequence[np.ndarray], columns: Ints, n_samples: int) -> None:
-        # A panel costs its width, and about half a vector more.
-        self._width = min(_PANEL_WIDTHS, key=lambda w: -(-len(features) // w) * (w + LANES / 2))
+        widths = _PANEL_WIDTHS if len(features) > LANES else (LANES,)
+        self._width = min(widths, key=lambda width: -len(features) % width)
         n_panels = -(-len(features) // self._width)
         self._n_samples = n_samples
         self._columns = columns

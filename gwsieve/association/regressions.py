@@ -44,6 +44,8 @@ def project_off(basis: Floats, columns: Floats) -> Floats:
 
 def project_off_weighted(basis: Floats, columns: Floats, weights: Floats) -> Floats:
     """What weighted least squares on `basis` leaves of a column, or of each row of `columns`."""
+    if weights.min() == weights.max():
+        return project_off(basis, columns)
     weighted = basis * (weights + 1e-9 * weights.mean())
     return columns - np.linalg.solve(weighted @ basis.T, weighted @ columns.T).T @ basis
 
