@@ -1,6 +1,7 @@
 """The crossfit test: score tests of five genetic models against the null model, combined."""
 
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -21,6 +22,7 @@ TIME = "time"
 
 _CODINGS = (ADDITIVE, (1.0, 1.0), (0.0, 1.0), (1.0, 0.0))
 _CLASS_VALUES = np.array([(0, *coding) for coding in _CODINGS])
+_SCORES_AT_ONCE = 16  # All at once would take gigabytes for a biobank.
 _RECHECK_FROM = 3.0
 _REFIT_UNDER = np.log(1e-3)
 
@@ -47,27 +49,30 @@ class Crossfit:
     ) -> None:
         self.null, self._hidden_sex = null, hidden_sex
         basis, residual = null.basis, null.residual
-        scores = [residual, *(residual * direction.values for direction in null.directions)]
+        scores = chain([residual], (residual * direction.values for direction in null.directions))
         owners = [direction.covariate for direction in null.directions]
         weights = [direction.weight for direction in null.directions]
-        timed = null.regression.timed_residual() if isinstance(null.regression, Cox) else None
-        if timed is not None:
-            scores.append(timed)
+        if isinstance(null.regression, Cox) and (timed := null.regression.timed_residual()).any():
+            scores = chain(scores, [timed])
             owners.append(TIME)
             weights.append(sum(weights) / 2 or 1)
         self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
         self._owners = np.array([-1 if o is None else self.covariates.index(o) for o in owners])
         self._weights = np.array(weights, float)
 
-        projected = project_off(basis, np.array(scores))
-        scales = np.sqrt(np.einsum("ki,ki->k", projected, projected) / len(residual))
-        projected /= scales[:, None]
-        self._scale = scales[0]
-        self._scores = list(projected.astype(np.float32))
-        self._cumulants = Cumulants(projected)
-        self._smoothers = projected**2 @ basis.T / len(residual)
+        self._scores, smoothers = [], []
+        while some := list(islice(scores, _SCORES_AT_ONCE)):
+            projected = project_off(basis, np.array(some))
+            projected /= np.sqrt(np.vecdot(projected, projected) / len(residual))[:, None]
+            self._scores += list(projected.astype(np.float32))
+            smoothers.append(projected**2 @ basis.T / len(residual))
+        self._scale = project_off(basis, residual).std()
+        self._cumulants = Cumulants(self._scores)
+        self._smoothers = np.vstack(smoothers)
         self._curvature = (basis * (self._smoothers[0] @ basis)) @ basis.T
-        self._recheck = Recheck(null, len(scores), columns, n_samples, own_residuals=hidden_sex)
+        self._recheck = Recheck(
+            null, len(self._scores), columns, n_samples, own_residuals=hidden_sex
+        )
 
     def take_scores(self) -> list[np.ndarray]:
         """Hand over the score columns, which are large and needed only once."""

@@ -5,6 +5,8 @@ covariates predict the genotype: an allele of one outlying population meets only
 values of a principal component. They also do not show the shape of dosages.
 """
 
+import math
+
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints, Singles
@@ -21,14 +23,15 @@ class Recheck:
     ) -> None:
         def spread(rows: list[np.ndarray]) -> Singles:
             placed = np.zeros((len(rows), n_samples), np.float32)
-            placed[:, columns] = rows
+            for target, row in zip(placed, rows, strict=True):
+                target[columns] = row
             return placed
 
         squares = null.residual**2 / np.mean(null.residual**2)
         profile = squares if own_residuals else null.variance_profile()
-        directions = [np.ones(len(columns))] * n_scores
+        directions: list[np.ndarray] = [np.ones(len(columns))] * n_scores
         for place, direction in enumerate(null.directions, 1):
-            directions[place] = direction.values / np.sqrt(np.mean(squares * direction.values**2))
+            directions[place] = direction.values / math.sqrt(np.mean(squares * direction.values**2))
         self._basis, self._directions = spread(list(null.basis)), spread(directions)
         self._profile = spread([profile])[0]
         # The profile is only a smoothing, so it is scaled to be right on average.

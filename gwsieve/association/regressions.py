@@ -93,11 +93,9 @@ class Cox:
         self.residual = self._model.martingale_residuals()
         self.variance = trait.event - self.residual
 
-    def timed_residual(self) -> Floats | None:
-        """The martingale residual weighted over time, or None if all events are at one time."""
+    def timed_residual(self) -> Floats:
+        """The martingale residual, weighted by the share of events so far less a half."""
         events = self._model.event_counts
-        if len(events) < 2:
-            return None
         return self._model.martingale_residuals((events.cumsum() - events / 2) / events.sum() - 0.5)
 
     def effect(self, column: Floats) -> float:

@@ -25,8 +25,8 @@ class Cumulants:
     residuals : sequence of float arrays, each of shape (n_samples,), in any units
     """
 
-    def __init__(self, residuals: Sequence[Floats] | Floats) -> None:
-        self._tables = np.array([_tabulate(column) for column in residuals])
+    def __init__(self, residuals: Sequence[np.ndarray]) -> None:
+        self._tables = np.array([_tabulate(column.astype(float)) for column in residuals])
 
     def log_p(self, z: Floats, values: Floats, counts: Floats, which: Ints | int = 0) -> Floats:
         """Two-sided saddlepoint tails of standardised scores Σ weight·residual, for |z| over 2.

@@ -1,5 +1,6 @@
 """What `crossfit`, `split` and a linear scan find at 5e-8, and what `crossfit` calls it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -8,7 +9,6 @@ from scipy.special import expit
 
 from gwsieve.arrays import Floats
 from gwsieve.association.beyond_additive import beyond_additive_log_p
-from gwsieve.association.crossfit import MODELS
 from gwsieve.genotypes.packing import pack
 from gwsieve.variables import Trait, TraitKind, Variable, standardise
 from validation.scans import OneTrait, least_squares
@@ -74,22 +74,23 @@ def additive_trait(rng: np.random.Generator, kind: TraitKind, effect: Floats) ->
 def beyond_additive(kind: TraitKind, run: Run) -> Iterator[Check]:
     """A strong, purely additive variant: every model's `p_beyond_additive` must be uniform."""
     rng, n = run.rng(), 2_000
-    models = dict.fromkeys(MODELS[:3:2]) | {"interaction": "age"}
-    found: dict[str, list[float]] = {model: [] for model in models}
+    models = [("recessive", None), ("interaction", "age")]
+    models += [("interaction", "time")] * (kind == "survival")
+    found: dict[str, list[float]] = defaultdict(list)
     for _ in range(replicates := run.size(2_000, 30)):
         age, sex, covariates = cohort(rng, n)
         g = rng.binomial(2, rng.uniform(0.1, 0.5), n) * 1.0
         trait = additive_trait(rng, kind, 0.4 * age + 0.3 * sex + 0.8 * g)
         null = OneTrait(trait, covariates[:3], rng).method.null
-        for model, covariate in models.items():
-            found[model].append(np.exp(beyond_additive_log_p(null, g, model, covariate)))
+        for model, covariate in models:
+            found[covariate or model].append(
+                np.exp(beyond_additive_log_p(null, g, model, covariate))
+            )
     run.qq_plot({model: np.array(values) for model, values in found.items()})
     for model, values in found.items():
         for level in (0.05, 0.005):
             high = rate_bounds(1.2 * level, replicates)[1]
-            yield Check(
-                f"best model {model}, rate at {level}", np.mean(np.less(values, level)), 0, high
-            )
+            yield Check(f"{model}, rate at {level}", np.mean(np.less(values, level)), 0, high)
 
 
 STUDIES: dict[str, Study] = {f"power-{effect}": partial(power, effect) for effect in EFFECTS} | {
