@@ -4,8 +4,9 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.association.null_model import NullModel, extend_basis, variance_profile
+from gwsieve.association.pools import score_log_p
 from gwsieve.association.regressions import Cox, project_off, project_off_weighted, regress
-from gwsieve.association.tails import cauchy_log_p, score_log_p
+from gwsieve.association.tails import cauchy_log_p
 
 _NOISE = 1e-8
 
@@ -24,13 +25,15 @@ def beyond_additive_log_p(
         return np.nan
     heterozygous = 1 - np.abs(dosage - 1)
     directions = [d for d in null.directions if model == "interaction" and d.covariate == covariate]
-    shapes = [heterozygous, fit.variance, *(direction.values**2 for direction in directions)]
+    shapes = [heterozygous, fit.fitted**2, *(direction.values**2 for direction in directions)]
     smoother = extend_basis(basis, np.array(shapes))
     if model == "interaction" and not directions:  # With time, which is no covariate.
         assert isinstance(fit, Cox)
         timed = fit.timed_residual()
         overlap = (adjusted**2 * timed) @ fit.residual / (adjusted**2 @ fit.residual**2)
-        return _smoothed_log_p(adjusted[None], timed - overlap * fit.residual, smoother)[0]
+        return _smoothed_log_p(
+            adjusted[None], timed - overlap * fit.residual, fit.fitted, smoother
+        )[0]
 
     terms = np.array([adjusted * direction.values for direction in directions] or [heterozygous])
     weights = np.array([direction.weight for direction in directions] or [1])
@@ -40,16 +43,17 @@ def beyond_additive_log_p(
     new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread.mean()
     added, residual = added[new], fit.residual / spread
     if null.trait.kind == "quantitative":
-        log_p = _smoothed_log_p(added, residual, smoother)
+        log_p = _smoothed_log_p(added, residual, fit.fitted, smoother)
     else:
-        log_p = score_log_p(added @ residual / np.linalg.norm(added, axis=1), added, residual)
+        z = added @ residual / np.linalg.norm(added, axis=1)
+        log_p = score_log_p(z, added, residual, fit.fitted)
     return cauchy_log_p(log_p[:, None], weights[new])[0]
 
 
-def _smoothed_log_p(terms: Floats, residual: Floats, smoother: Floats) -> Floats:
+def _smoothed_log_p(terms: Floats, residual: Floats, fitted: Floats, smoother: Floats) -> Floats:
     """Score each row of `terms`, with a residual variance that follows the basis `smoother`."""
     n_columns, n_samples = smoother.shape
     squares = terms**2
     variance = np.maximum(squares @ variance_profile(residual, smoother), squares.sum(axis=1) / 2)
     variance *= residual @ residual / max(n_samples - n_columns, 1)
-    return score_log_p(terms @ residual / np.sqrt(variance), terms, residual)
+    return score_log_p(terms @ residual / np.sqrt(variance), terms, residual, fitted)

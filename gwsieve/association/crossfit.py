@@ -24,6 +24,7 @@ _CODINGS = (ADDITIVE, (1.0, 1.0), (0.0, 1.0), (1.0, 0.0))
 _CLASS_VALUES = np.array([(0, *coding) for coding in _CODINGS])
 _SCORES_AT_ONCE = 16  # All at once would take gigabytes for a biobank.
 _RECHECK_FROM = 3.0
+_SHRUNK = 0.8  # Of the average variance: the carriers are then no random draw.
 _REFIT_UNDER = np.log(1e-3)
 
 
@@ -136,12 +137,15 @@ class Crossfit:
         counts = np.column_stack([called - het - hom, het, hom]).clip(0)
         values = _CLASS_VALUES[codings]
         values = values - (np.einsum("tc,tc->t", values, counts) / called)[:, None]
-        log_p[tests, variants] = self._cumulants.log_p(z, values, counts, which)
+        log_p[tests, variants] = self._cumulants.log_p(z, values, counts, which[:, None])
 
-        structured = np.array([self._structured(fit) for fit in scores.adjusted])
-        structured = (structured[0] | structured)[codings, variants] | self._hidden_sex
+        additive = scores.adjusted[0]
+        shrunk = scores.variance[tests, variants] < _SHRUNK * additive.left[variants]
+        given_carriers = (
+            (which == 0) | shrunk | self._structured(additive)[variants] | self._hidden_sex
+        )
         doubtful = np.flatnonzero(
-            (np.abs(z) > _RECHECK_FROM) & (structured | sums.fractional[variants])
+            (np.abs(z) > _RECHECK_FROM) & (given_carriers | sums.fractional[variants])
         )
         values = np.where(sums.flipped[variants, None], values[:, ::-1], values)
         fits = np.array([fit.coefficients[:, variants[doubtful]] for fit in scores.adjusted])
@@ -156,7 +160,7 @@ class Crossfit:
                 which[at],
                 scores.score[tests[at], variants[at]],
                 z[at],
-                structured[at],
+                given_carriers[at],
             )
         return log_p
 

@@ -53,7 +53,8 @@ class NullModel:
 
     def variance_profile(self) -> Floats:
         """Each residual's variance over the average, as far as the covariates tell it."""
-        shapes = [self.regression.variance, *(direction.values for direction in self.directions)]
+        fitted = self.regression.fitted
+        shapes = [fitted, fitted**2, *(direction.values for direction in self.directions)]
         return variance_profile(self.residual, extend_basis(self.basis, np.array(shapes)))
 
 

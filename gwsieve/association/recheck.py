@@ -11,8 +11,9 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints, Singles
 from gwsieve.association.null_model import NullModel
+from gwsieve.association.pools import Pools
 from gwsieve.association.recheck_kernels import residual_power_sums
-from gwsieve.association.tails import NORMAL_UP_TO, Cumulants, normal_log_p, three_classes
+from gwsieve.association.tails import Cumulants, three_classes
 
 
 class Recheck:
@@ -33,7 +34,8 @@ class Recheck:
         for place, direction in enumerate(null.directions, 1):
             directions[place] = direction.values / math.sqrt(np.mean(squares * direction.values**2))
         self._basis, self._directions = spread(list(null.basis)), spread(directions)
-        self._profile = spread([profile])[0]
+        self._pools = Pools(null.residual / null.residual.std(), null.regression.fitted)
+        self._profiles = spread([profile, *self._pools.members])
         # The profile is only a smoothing, so it is scaled to be right on average.
         self._scales = np.array([max(1 / np.mean(profile * d**2), 1) for d in directions])
         self._inflation = len(columns) / (len(columns) - len(null.basis))
@@ -47,24 +49,30 @@ class Recheck:
         which: Ints,
         score: Floats,
         z: Floats,
-        structured: Bools,
+        given_carriers: Bools,
     ) -> Floats:
-        """Test the score columns `which` again; where `structured`, also given the carriers.
+        """Test the score columns `which` again and, where marked, also given the carriers.
 
         `values` are the centred codings of the dosages 0, 1 and 2, and `coefficients` their fit.
         """
-        sums = np.zeros((len(z), 2, 7))
+        sums, squares = np.zeros((len(z), 2, 6)), np.zeros((len(z), len(self._profiles)))
         coding, fit = (np.ascontiguousarray(a, np.float32) for a in (values, coefficients))
         residual_power_sums(
-            dosages, coding, fit, self._basis, self._directions, which, self._profile, sums
+            dosages,
+            coding,
+            fit,
+            self._basis,
+            self._directions,
+            which,
+            self._profiles,
+            sums,
+            squares,
         )
-        log_p = cumulants.log_p(z, *three_classes(sums[:, 0, :6]), which)
+        log_p = cumulants.log_p(z, *three_classes(sums[:, 0]), which[:, None])
 
-        tests = np.flatnonzero(structured & (sums[:, 1, 0] > 0))
-        given = sums[tests, 1]
-        variance = np.maximum(given[:, 6] * self._scales[which[tests]], given[:, 0] / 2)
-        z = score[tests] / np.sqrt(variance * self._inflation)
-        conditional, far = normal_log_p(z), np.abs(z) > NORMAL_UP_TO
-        conditional[far] = cumulants.log_p(z[far], *three_classes(given[far, :6]))
-        log_p[tests] = np.maximum(log_p[tests], conditional)
+        tests = np.flatnonzero(given_carriers & (sums[:, 1, 0] > 0))
+        score, sums, squares = score[tests], sums[tests, 1], squares[tests]
+        variance = np.maximum(squares[:, 0] * self._scales[which[tests]], sums[:, 0] / 2)
+        z = score / np.sqrt(variance * self._inflation)
+        log_p[tests] = np.maximum(log_p[tests], self._pools.log_p(score, z, sums, squares[:, 1:]))
         return log_p

@@ -9,8 +9,8 @@ _TILE = 1024  # Samples whose basis stays in cache for all the tests.
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
-def _add_powers(weights: Singles, profile: Singles, sums: Floats) -> None:
-    s2 = s3 = s4 = s5 = s6 = s7 = variance = 0.0
+def _add_powers(weights: Singles, sums: Floats) -> None:
+    s2 = s3 = s4 = s5 = s6 = s7 = 0.0
     for sample in range(len(weights)):
         weight = np.float64(weights[sample])
         square = weight * weight
@@ -21,9 +21,16 @@ def _add_powers(weights: Singles, profile: Singles, sums: Floats) -> None:
         s5 += square * cube
         s6 += cube * cube
         s7 += square * square * cube
-        variance += square * profile[sample]
-    for index, value in enumerate((s2, s3, s4, s5, s6, s7, variance)):
+    for index, value in enumerate((s2, s3, s4, s5, s6, s7)):
         sums[index] += value
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _weighted_squares(weights: Singles, profile: Singles) -> np.float32:
+    total = np.float32(0)
+    for sample in range(len(weights)):
+        total += weights[sample] * weights[sample] * profile[sample]
+    return total
 
 
 @numba.njit(nogil=True, cache=True)
@@ -34,12 +41,14 @@ def residual_power_sums(
     basis: Singles,
     directions: Singles,
     which: Ints,
-    profile: Singles,
+    profiles: Singles,
     sums: Floats,
+    squares: Floats,
 ) -> None:
-    """Add Σ weight**(2…7) and Σ weight²·profile to `sums`, of shape (n_tests, 2, 7).
+    """Add Σ weight**(2…7) to `sums`, of shape (n_tests, 2, 6).
 
     The weights are first the coding's residuals, then those times the test's direction.
+    For the latter, add Σ weight²·profile to `squares`, of shape (n_tests, n_profiles).
 
     Parameters
     ----------
@@ -47,7 +56,7 @@ def residual_power_sums(
     values : shape (n_tests, 3)
         The centred coding of 0, 1 and 2 copies.
     coefficients : shape (n_tests, n_columns)
-    basis, directions : shapes (n_columns, n_samples) and (n_directions, n_samples)
+    basis, directions, profiles : each with rows of n_samples
         Zero for samples outside the analysis.
     """
     buffer, one = np.empty(_TILE, np.float32), np.float32(1)
@@ -65,8 +74,10 @@ def residual_power_sums(
                 coefficient, row = coefficients[test, column], basis[column, start:stop]
                 for sample in range(len(weights)):
                     weights[sample] -= coefficient * row[sample]
-            _add_powers(weights, profile[start:stop], sums[test, 0])
+            _add_powers(weights, sums[test, 0])
             row = directions[which[test], start:stop]
             for sample in range(len(weights)):
                 weights[sample] *= row[sample]
-            _add_powers(weights, profile[start:stop], sums[test, 1])
+            _add_powers(weights, sums[test, 1])
+            for index in range(len(profiles)):
+                squares[test, index] += _weighted_squares(weights, profiles[index, start:stop])

@@ -22,9 +22,12 @@ class Regression(Protocol):
         Observed minus fitted; for survival, the martingale residual.
     variance : float array
         The variance that the model gives each residual, up to a factor.
+    fitted : float array
+        The mean, the probability or the log relative risk.
     """
 
     residual: Floats
+    fitted: Floats
     variance: Floats
 
     def effect(self, column: Floats) -> float:
@@ -53,7 +56,9 @@ def project_off_weighted(basis: Floats, columns: Floats, weights: Floats) -> Flo
 class Linear:
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis = basis
-        self.residual = project_off(basis, trait.values - trait.values.mean())
+        centred = trait.values - trait.values.mean()
+        self.fitted = (basis[1:] @ centred / len(centred)) @ basis[1:]
+        self.residual = centred - self.fitted
         self.variance = np.ones(len(self.residual))
 
     def effect(self, column: Floats) -> float:
@@ -67,7 +72,7 @@ class Logistic:
         self._start = np.zeros(len(basis))
         self._start[0] = np.log(self._y.mean() / (1 - self._y.mean()))
         fit = fit_logistic(basis, self._y, start=self._start)
-        self.residual = self._y - fit.probability
+        self.fitted, self.residual = fit.probability, self._y - fit.probability
         self.variance = fit.variance
 
     @cached_property
@@ -92,6 +97,7 @@ class Cox:
         self._model = CoxModel(trait.values, trait.event, basis[1:].T, ties="efron")
         self.residual = self._model.martingale_residuals()
         self.variance = trait.event - self.residual
+        self.fitted = self._model.coefficients @ basis[1:]
 
     def timed_residual(self) -> Floats:
         """The martingale residual, weighted by the share of events so far less a half."""

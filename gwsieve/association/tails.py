@@ -12,7 +12,7 @@ POWERS = np.arange(2, 8)
 
 _BINS = 256
 _GRID = np.linspace(-1, 1, 257)
-_REACH = 50.0
+_REACH = 10.0  # Further out, a small error in a score would be a large one in its p-value.
 _LARGEST_P = 0.99  # A p-value near 1 would otherwise cancel a small one.
 _TINY_LOG_P = -40.0
 
@@ -36,11 +36,11 @@ class Cumulants:
         z : float array, shape (n_tests,)
         values, counts : float arrays, shape (n_tests, n_classes)
             The centred weights, and how many samples have each.
-        which : int or int array, shape (n_tests,)
-            The residual column of each test.
+        which : int array that broadcasts to that shape
+            The residual column that each class draws from.
         """
         log_p = np.empty(len(z))
-        which = np.full(len(z), which, np.int64)
+        which = np.full(np.shape(values), which, np.int64)
         z, values, counts = (np.ascontiguousarray(a, float) for a in (z, values, counts))
         saddlepoint_tails(z, values, counts, self._tables, which, log_p)
         return log_p
@@ -95,19 +95,6 @@ def normal_log_p(z: Floats) -> Floats:
     """Two-sided normal tails."""
     log_p = np.empty(z.shape)
     normal_tails(np.ascontiguousarray(z, float).reshape(-1), log_p.reshape(-1))
-    return log_p
-
-
-def score_log_p(z: Floats, weights: Floats, residual: Floats) -> Floats:
-    """Two-sided tails of the standardised scores ``weights @ residual``, a test per row."""
-    log_p = normal_log_p(z)
-    far = np.abs(z) > NORMAL_UP_TO
-    if far.any():
-        power, sums = weights[far], []
-        for _ in POWERS:
-            power = power * weights[far]
-            sums.append(power.sum(axis=1))
-        log_p[far] = Cumulants([residual]).log_p(z[far], *three_classes(np.column_stack(sums)))
     return log_p
 
 

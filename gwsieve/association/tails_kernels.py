@@ -15,12 +15,14 @@ def _log_normal_tail(z: float) -> float:
 
 
 @numba.njit(nogil=True, cache=True)
-def _cgf_of_sum(t: float, values: Floats, counts: Floats, table: Floats) -> tuple:
+def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which: Ints) -> tuple:
     """Σ count·K(t·value) and two derivatives, by cubic interpolation in the table."""
     cgf = slope = curvature = 0.0
     for index in range(len(values)):
-        value, count = values[index], counts[index]
-        at = t * value if count > 0 else 0.0
+        value, count, table = values[index], counts[index], tables[which[index]]
+        if count <= 0:
+            continue
+        at = t * value
         cell, stride = 0, len(table) // 2
         while stride:  # The table has 2^k + 1 rows.
             cell += stride * (table[cell + stride, 0] <= at)
@@ -41,7 +43,7 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, table: Floats) -> tupl
 
 @numba.njit(nogil=True, cache=True)
 def _log_saddlepoint_tail(
-    total: float, variance: float, values: Floats, counts: Floats, table: Floats
+    total: float, variance: float, values: Floats, counts: Floats, tables: Floats, which: Ints
 ) -> float:
     """The log chance that the sum lies beyond `total`, on that side of 0."""
     largest = 0.0
@@ -49,11 +51,11 @@ def _log_saddlepoint_tail(
         if counts[index] > 0:
             largest = max(largest, abs(values[index]))
     sign, target = math.copysign(1.0, total), abs(total)
-    reach = table[-1, 0] / largest
+    reach = tables[0, -1, 0] / largest
     low, high = 0.0, reach * (1 + 1e-10)  # The reach itself is tried before any halving.
     t = min(target / variance, reach)
     for _ in range(60):
-        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, table)
+        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, tables, which)
         chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
         if abs(gap) < 1e-5 * spread and chernoff < 0:
             w = math.sqrt(-2 * chernoff)
@@ -76,9 +78,9 @@ def saddlepoint_tails(
         variance = 0.0
         for index in range(values.shape[1]):
             variance += counts[test, index] * values[test, index] ** 2
-        total, table = z[test] * math.sqrt(variance), tables[which[test]]
-        near = _log_saddlepoint_tail(total, variance, values[test], counts[test], table)
-        far = _log_saddlepoint_tail(-total, variance, values[test], counts[test], table)
+        total, classes = z[test] * math.sqrt(variance), (values[test], counts[test])
+        near = _log_saddlepoint_tail(total, variance, *classes, tables, which[test])
+        far = _log_saddlepoint_tail(-total, variance, *classes, tables, which[test])
         log_p[test] = min(max(near, far) + math.log1p(math.exp(-abs(near - far))), 0.0)
 
 

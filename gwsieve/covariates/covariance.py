@@ -16,8 +16,9 @@ from scipy.special import expit, ndtri, stdtr
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import SMALLEST_GROUP, only_adjusts
 from gwsieve.association.null_model import NullModel, extend_basis, fit_null_model
+from gwsieve.association.pools import score_log_p
 from gwsieve.association.regressions import project_off, project_off_weighted, regress
-from gwsieve.association.tails import cauchy_log_p, score_log_p
+from gwsieve.association.tails import cauchy_log_p
 from gwsieve.covariates.checks import check_width
 from gwsieve.covariates.features import Ranks
 from gwsieve.errors import InputError
@@ -164,14 +165,16 @@ def _log_p(rows: Floats, basis: Floats, null: NullModel, profile: Floats) -> Flo
     log_p = np.full(len(kept), np.nan)
     if null.trait.kind == "binary":
         z = rows @ residual / np.sqrt(np.vecdot(rows, rows) * inflation)
-        log_p[kept] = score_log_p(z, rows, residual)
+        log_p[kept] = score_log_p(z, rows, residual, null.regression.fitted)
     else:
         pooled = rows**2 @ profile * np.mean(residual**2) * inflation
-        log_p[kept] = _welch_log_p(rows, basis, residual, pooled)
+        log_p[kept] = _welch_log_p(rows, basis, residual, null.regression.fitted, pooled)
     return log_p
 
 
-def _welch_log_p(rows: Floats, basis: Floats, residual: Floats, pooled: Floats) -> Floats:
+def _welch_log_p(
+    rows: Floats, basis: Floats, residual: Floats, fitted: Floats, pooled: Floats
+) -> Floats:
     """The larger of the saddlepoint tail and Welch's, for noise that varies with a tested column.
 
     Welch's takes a score's variance from the samples that carry it, with few degrees of freedom
@@ -186,4 +189,5 @@ def _welch_log_p(rows: Floats, basis: Floats, residual: Floats, pooled: Floats) 
     degrees = np.clip(1 / np.vecdot(shares, shares) - 1, 0.5, n_rows - n_columns - 1)
     with np.errstate(divide="ignore"):
         welch = np.log(2 * stdtr(degrees, -np.abs(scores) / np.sqrt(own)))
-    return np.maximum(welch, score_log_p(scores / np.sqrt(np.maximum(pooled, own)), rows, residual))
+    z = scores / np.sqrt(np.maximum(pooled, own))
+    return np.maximum(welch, score_log_p(z, rows, residual, fitted))

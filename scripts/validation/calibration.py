@@ -95,6 +95,19 @@ def components(rng: Rng, n: int = 2_500) -> Scenario:
     return replace(with_covariates(scenario, 0.3 * (groups // 5), *named), draw=draw)
 
 
+def uneven_groups(rng: Rng, trials: int = 1, n: int = 3_000) -> Scenario:
+    """Groups with their own alleles, and 50%, 12% and 88% cases or a like score up to `trials`."""
+    groups, age = rng.choice(3, n, p=[0.75, 0.2, 0.05]), rng.normal(size=n)
+    y = rng.binomial(trials, expit(np.array([0, -2, 2])[groups] + 0.3 * age)) * 1.0
+
+    def draw(count: int) -> np.ndarray:
+        private = np.arange(3) == rng.integers(3, size=(count, 1))
+        return random_calls(rng, private * frequencies(rng, count, n)[:, None], n, groups=groups)
+
+    trait = Trait("y", "binary" if trials == 1 else "quantitative", y)
+    return Scenario(trait, [Variable("age", age), category("group", groups)], draw)
+
+
 def rare_exposure(rng: Rng) -> Scenario:
     exposed = (rng.permutation(780) < 4) * 1.0
     return with_covariates(plain(rng), exposed, Variable("exposure", exposed))
@@ -161,6 +174,8 @@ SCENARIOS: dict[str, Callable[[Rng], Scenario]] = {
     "components": components,
     "cases": logistic_cases,
     "stratified-cases": lambda rng: as_cases(stratified(rng, (1, 1, 1)), 0.03),
+    "uneven-cases": uneven_groups,
+    "uneven-score": partial(uneven_groups, trials=2),
     "exposure": rare_exposure,
     "batches": batches,
     "batches-cases": lambda rng: as_cases(batches(rng), 0.2),

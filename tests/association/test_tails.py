@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
+from gwsieve.association.pools import score_log_p
 from gwsieve.association.tails import (
     POWERS,
     Cumulants,
     cauchy_log_p,
     normal_log_p,
-    score_log_p,
     three_classes,
 )
 
@@ -53,7 +53,7 @@ def test_tail_of_carriers_who_are_cases_is_near_the_binomial_one():
     cases, carriers, hits = np.arange(50_000) < 1_000, 200, 18
     weights = (np.arange(50_000) < carriers) - carriers / 50_000
     z = (hits - carriers * 0.02) / np.sqrt(carriers * 0.02 * 0.98)
-    found = np.exp(score_log_p(np.array([z]), weights[None], cases - 0.02)[0])
+    found = np.exp(score_log_p(np.array([z]), weights[None], cases - 0.02, np.zeros(50_000))[0])
     assert stats.binom.sf(hits, carriers, 0.02) < found < stats.binom.sf(hits - 1, carriers, 0.02)
     assert found > 1e4 * 2 * stats.norm.sf(z)
 
