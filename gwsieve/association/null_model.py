@@ -96,7 +96,7 @@ def fit_null_model(
 def covariate_basis(trait: Trait, design: Design) -> Floats:
     """Orthogonalise the constant and the design, once sure that the trait can be tested."""
     n_samples, n_columns = design.matrix.shape
-    if n_samples < n_columns + 1 + _SPARE_SAMPLES:
+    if n_columns and n_samples < n_columns + 1 + _SPARE_SAMPLES:
         raise InputError(
             f"{trait.name!r} has {n_samples} samples, too few for {n_columns} covariate columns. "
             f"It needs at least {n_columns + 1 + _SPARE_SAMPLES}."

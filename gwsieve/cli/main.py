@@ -42,7 +42,10 @@ class _Commands(click.Group):
             ctx.exit(1 if isinstance(error, RunError) else 2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="gwsieve")
 def main() -> None:
     """Genetic association scans with a neural-network sieve test.

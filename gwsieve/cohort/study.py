@@ -145,7 +145,8 @@ def _cohort(
     counts["table_only"] = len(labels) - int(np.count_nonzero(join.trait_rows >= 0))
     _log_losses(trait, counts)
     source = f"{column.source} with genotypes in {join.source}"
-    require_samples(counts["analysed"], trait, covariates, source)
+    if covariates or not analysed.all():  # A tiny file still gets its counts and frequencies.
+        require_samples(counts["analysed"], trait, covariates, source)
 
     places = np.flatnonzero(analysed)
     ids = labels.take(join.trait_rows[places])

@@ -191,5 +191,5 @@ def _method_notes(strata: Collection[Stratum], sex_linked: bool) -> tuple[str, .
         logger.info(notes[-1])
     elif sex_linked:
         notes.append("Sex was unknown, so X and Y were tested by allele count alone.")
-        logger.warning("%s For every model, add a column `sex` to the table of traits.", notes[-1])
+        logger.warning("%s To test every model, give a column `sex` of words or 1/2.", notes[-1])
     return tuple(notes)

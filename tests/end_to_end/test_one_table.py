@@ -127,3 +127,36 @@ def test_three_traits_with_different_gaps_each_equal_their_run_alone(study, scan
         for name, rows in together.groupby("phenotype"):
             alone = scan(gappy, form, pheno_name=name, covar_name="age,sex")
             assert_same_table(rows[alone.columns].astype(alone.dtypes), alone)
+
+
+@pytest.mark.parametrize("form", ["bed", "ds.vcf.gz"])
+def test_traits_that_share_a_pass_each_equal_their_run_alone(scan, form):
+    study = null_study(2_100, 40, missing_rate=0.01)
+    y = study.people["y"]
+    study = study.with_columns(square=y**2, case=(y > y.quantile(0.8)) * 1, cube=y**3)
+    names, shared = ["y", "square", "case", "cube"], {"covar_name": "age,sex"}
+    together = scan(study, form, pheno_name=names, **shared)
+    for name in names:
+        alone = scan(study, form, pheno_name=name, **shared)
+        rows = together[together["phenotype"] == name].reset_index(drop=True)
+        pd.testing.assert_frame_equal(rows[alone.columns], alone, check_exact=True)
+
+
+def test_each_top_hit_gets_its_own_follow_up_whatever_the_blocks_and_lists(tmp_path):
+    study = null_study(1_500, 60, frequency=0.4)
+    effects = 0.5 * study.dosages[7] + 1.0 * (study.dosages[41] == 2)
+    settings = study.with_columns(y=study.people["y"] + effects).save(tmp_path / "study")
+    (listed := tmp_path / "exclude.txt").write_text("v3\nv40\n")
+    whole, cut = (
+        gwsieve.scan(**settings, exclude=listed, block_size=size).top_hits for size in (None, 9)
+    )
+    assert_same_table(cut, whole)
+    beyond = cut.set_index("variant_id")["p_beyond_additive"]
+    assert beyond["v41"] < 1e-6 < 1e-3 < beyond["v7"]
+
+
+def test_a_file_of_three_samples_still_gets_its_counts_and_frequencies(scan):
+    study = null_study(3, 20)
+    table = scan(study)
+    assert set(table["status"]) == {"monomorphic", "low_count"}
+    np.testing.assert_allclose(table["effect_allele_frequency"], study.dosages.mean(axis=1) / 2)

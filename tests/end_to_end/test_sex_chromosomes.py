@@ -83,3 +83,9 @@ def test_a_y_file_of_males_alone_joins_the_other_files(scan, tmp_path):
     table = gwsieve.scan(**settings, covar_name="age", out=tmp_path / "out", no_report=True).table
     assert_same_table(table[:5], scan(x, covar_name="age"))
     assert_same_table(table[5:], scan(y, covar_name="age"))
+
+
+def test_y_without_males_fails_alone(scan):
+    study = null_study(200, 4).with_columns(sex=2)
+    table = scan(study.with_variant_columns(chromosome=["1", "X", "Y", "MT"]))
+    assert table["status"].tolist() == ["ok", "ok", "fit_failed", "ok"]
