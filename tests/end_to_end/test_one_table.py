@@ -139,7 +139,8 @@ def test_traits_that_share_a_pass_each_equal_their_run_alone(scan, form):
     for name in names:
         alone = scan(study, form, pheno_name=name, **shared)
         rows = together[together["phenotype"] == name].reset_index(drop=True)
-        pd.testing.assert_frame_equal(rows[alone.columns], alone, check_exact=True)
+        rows = rows[alone.columns].astype(alone.dtypes)  # pandas widens integers beside nulls.
+        pd.testing.assert_frame_equal(rows, alone, check_exact=True)
 
 
 def test_each_top_hit_gets_its_own_follow_up_whatever_the_blocks_and_lists(tmp_path):
