@@ -37,16 +37,17 @@ def beyond_additive_log_p(
 
     terms = np.array([adjusted * direction.values for direction in directions] or [heterozygous])
     weights = np.array([direction.weight for direction in directions] or [1])
-    # On this scale a sample that the fit is sure of counts for nothing, as it should.
-    spread = np.sqrt(np.maximum(fit.variance, 1e-12))
+    binary = null.trait.kind == "binary"
+    # On this scale a sample that a logistic fit is sure of counts for nothing, as it should.
+    spread = np.sqrt(np.maximum(fit.variance, 1e-12)) if binary else np.ones(1)
     added = project_off_weighted(basis, terms, fit.variance) * spread
     new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread.mean()
     added, residual = added[new], fit.residual / spread
-    if null.trait.kind == "quantitative":
-        log_p = _smoothed_log_p(added, residual, fit.fitted, smoother)
-    else:
+    if binary:
         z = added @ residual / np.linalg.norm(added, axis=1)
         log_p = score_log_p(z, added, residual, fit.fitted)
+    else:
+        log_p = _smoothed_log_p(added, residual, fit.fitted, smoother)
     return cauchy_log_p(log_p[:, None], weights[new])[0]
 
 

@@ -89,8 +89,9 @@ def beyond_additive(kind: TraitKind, run: Run) -> Iterator[Check]:
     run.qq_plot({model: np.array(values) for model, values in found.items()})
     for model, values in found.items():
         for level in (0.05, 0.005):
+            low = rate_bounds(0.6 * level, replicates)[0]
             high = rate_bounds(1.2 * level, replicates)[1]
-            yield Check(f"{model}, rate at {level}", np.mean(np.less(values, level)), 0, high)
+            yield Check(f"{model}, rate at {level}", np.mean(np.less(values, level)), low, high)
 
 
 STUDIES: dict[str, Study] = {f"power-{effect}": partial(power, effect) for effect in EFFECTS} | {
