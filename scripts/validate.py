@@ -1,6 +1,7 @@
 """Check the tests' level and power by simulation: each figure beside its tolerance."""
 
 import fnmatch
+import logging
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,6 @@ MODULES = ("paper", "significance", "calibration", "power", "survival", "additiv
 STUDIES: dict[str, Study] = {
     name: study
     for module in MODULES
-    if Path(__file__).with_name("validation").joinpath(f"{module}.py").exists()
     for name, study in import_module(f"validation.{module}").STUDIES.items()
 }
 
@@ -27,6 +27,7 @@ def main(patterns: tuple[str, ...], quick: bool, seed: int, plots: Path) -> None
     names = [name for pattern in patterns or ["*"] for name in fnmatch.filter(STUDIES, pattern)]
     if not names:
         raise click.UsageError("No study has that name; see --help.")
+    logging.disable(logging.WARNING)  # Some tests would repeat a caveat in every replicate.
     failures = 0
     with threadpool_limits(1):
         for name in names:

@@ -1,7 +1,6 @@
 """Level and power of the additivity tests. Examples I and II are Teran Hidalgo et al.'s (2014)."""
 
 import itertools
-import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -13,8 +12,6 @@ from gwsieve.covariates.additivity import METHODS, additivity
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
 from validation.survival import RESAMPLES, level_check, rate_check
-
-logging.getLogger("gwsieve.covariates.additivity").setLevel(logging.ERROR)  # hsic warns each time.
 
 Data = tuple[Floats, Floats]  # The response, and a row for each term.
 Model = Callable[[np.random.Generator, int], Data]
