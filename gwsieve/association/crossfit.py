@@ -81,8 +81,10 @@ class Crossfit:
         return scores
 
     def test(self, sums: ClassSums, genotypes: GenotypeRows) -> dict[str, np.ndarray]:
-        """Give `log_p`, `beta`, `standard_error`, `best_model`, `best_covariate` and each of
-        `log_p_<model>`. The best are indices into MODELS and `covariates`, or NaN for none."""
+        """Give `log_p`, each `log_p_<model>`, `beta`, `standard_error` and the best part.
+
+        `best_model` and `best_covariate` index MODELS and `covariates`; NaN is none.
+        """
         scores = self._score(sums)
         z = scores.score / np.sqrt(scores.variance)
         log_p = self._log_p(z, scores, sums, genotypes)
@@ -125,28 +127,24 @@ class Crossfit:
     def _log_p(
         self, z: Floats, scores: _Scores, sums: ClassSums, genotypes: GenotypeRows
     ) -> Floats:
+        """Normal tails; beyond them the saddlepoint's; and a second look at the smallest."""
         log_p = normal_log_p(z)
-        tests, variants = np.nonzero(np.abs(z) > NORMAL_UP_TO)
-        codings, which, z = (
-            np.where(tests < 4, tests, 0),
-            np.maximum(tests - 3, 0),
-            z[tests, variants],
-        )
+        tests, variants = far = np.nonzero(np.abs(z) > NORMAL_UP_TO)
+        codings, which = np.where(tests < 4, tests, 0), np.maximum(tests - 3, 0)
+        z, normal, called = z[far], log_p[far], sums.called()[variants]
         het, hom = sums.planes[:2, 0, variants]
-        called = sums.called()[variants]
         counts = np.column_stack([called - het - hom, het, hom]).clip(0)
         values = _CLASS_VALUES[codings]
-        values = values - (np.einsum("tc,tc->t", values, counts) / called)[:, None]
-        log_p[tests, variants] = self._cumulants.log_p(z, values, counts, which[:, None])
+        values = values - (np.vecdot(values, counts) / called)[:, None]
+        log_p[far] = self._cumulants.log_p(z, values, counts, which[:, None])
 
         additive = scores.adjusted[0]
-        shrunk = scores.variance[tests, variants] < _SHRUNK * additive.left[variants]
-        given_carriers = (
-            (which == 0) | shrunk | self._structured(additive)[variants] | self._hidden_sex
-        )
-        doubtful = np.flatnonzero(
-            (np.abs(z) > _RECHECK_FROM) & (given_carriers | sums.fractional[variants])
-        )
+        near_edge = log_p[far] < normal - 1  # Of what the residuals can sum to.
+        given_carriers = (which == 0) | near_edge | self._hidden_sex
+        given_carriers |= self._structured(additive)[variants]
+        given_carriers |= scores.variance[far] < _SHRUNK * additive.left[variants]
+        small = near_edge | (np.abs(z) > _RECHECK_FROM)
+        doubtful = np.flatnonzero(small & (given_carriers | sums.fractional[variants]))
         values = np.where(sums.flipped[variants, None], values[:, ::-1], values)
         fits = np.array([fit.coefficients[:, variants[doubtful]] for fit in scores.adjusted])
         fits = fits[codings[doubtful], :, np.arange(len(doubtful))]

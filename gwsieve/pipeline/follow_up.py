@@ -26,7 +26,7 @@ from gwsieve.results.summaries import LocusSummary
 from gwsieve.results.top_hits import TraitOverview
 from gwsieve.variables import standardise
 
-ADDITIVE_HITS_REFITTED = 100  # A biobank has 100,000 of them, and a refit costs 1,000 tests.
+_ADDITIVE_HITS_REFITTED = 100  # A biobank has 100,000, and a refit costs hundreds of tests.
 _HITS_PER_TASK = 64
 
 
@@ -70,7 +70,7 @@ def follow_up(
         wanted = {"row", "rank", "best_model", "best_covariate"} & {*overview.hits.column_names}
         for row in overview.hits.select(list(wanted)).to_pylist():
             block, hit = locate(trait, row, row["rank"] in leads)
-            refitted = hit.model != "additive" or hit.rank <= ADDITIVE_HITS_REFITTED
+            refitted = hit.model != "additive" or hit.rank <= _ADDITIVE_HITS_REFITTED
             if hit.is_lead or (hit.model and refitted):
                 by_block[block].append(hit)
     items = [

@@ -158,13 +158,16 @@ def test_an_allele_of_an_outlying_group_gives_no_false_interactions(rng):
     assert np.mean(np.array(log_p) < np.log(1e-3)) < 1.2e-3
 
 
-def test_an_allele_of_a_low_risk_group_is_judged_by_that_groups_risk(rng):
+@pytest.mark.parametrize(("carriers", "ill"), [(8, 7), (1, 1)])
+def test_an_allele_of_a_low_risk_group_is_judged_by_that_groups_risk(rng, carriers, ill):
     n, low_risk = 20_000, np.arange(20_000) < 4_000
     cases = np.where(low_risk, np.arange(n) < 480, np.arange(n) % 2 == 0)
-    scanner = OneTrait(Trait("y", "binary", cases * 1.0), [Variable("group", low_risk * 1.0)], rng)
-    seven_cases_of_eight = np.isin(np.arange(n), [*range(7), 3_000])
-    found = np.exp(scanner.test(pack(seven_cases_of_eight[None])).columns["log_p_additive"][0])
-    assert stats.binom.sf(7, 8, 0.12) < found < 3 * stats.binom.sf(6, 8, 0.12)
+    trait, group = Trait("y", "binary", cases * 1.0), Variable("group", low_risk * 1.0)
+    scanner = OneTrait(trait, [group], rng, filters=Filters(mac=1))
+    x = np.isin(np.arange(n), [*range(ill), *range(3_000, 3_000 + carriers - ill)])
+    found = np.exp(scanner.test(pack(x[None])).columns["log_p_additive"][0])
+    exact = stats.binom.sf(ill - 1, carriers, 0.12)
+    assert exact / 3 < found < 3 * exact
 
 
 def test_a_variant_that_differs_from_a_covariate_in_three_people_is_judged_by_those_three(rng):
