@@ -1,7 +1,7 @@
 """Time gwsieve beside PLINK 2 and print a Markdown table. Needs plink2 and tabix.
 
 Every figure is of a whole process with two threads, its kernels compiled and its genotypes in the
-page cache. A quick command runs up to five times, and the median counts. Unless a row says
+page cache. A command runs three times, or for 25 seconds; the median counts. Unless a row says
 otherwise, a scan is of one quantitative trait with 12 covariates, on the array-like bed, and
 writes no report. Ratio is the peer's time over gwsieve's. GB is the peak resident memory of the
 largest process. At full size the data take about 30 GB.

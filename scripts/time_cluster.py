@@ -8,6 +8,7 @@ The scheduler and the client share the machine with the workers.
 
 import argparse
 import math
+import os
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 import pyarrow as pa
+from benchmarks.commands import read_file, run
 
 from gwsieve.pipeline.execution import open_workers
 from gwsieve.pipeline.folder import open_run
@@ -65,6 +67,8 @@ def measure(values: dict) -> Speed:
         if next(calls) % 20 == 0:
             memory.extend(child.memory_info().rss for child in psutil.Process().children())
 
+    os.sync()
+    run(read_file(values["bfile"].with_suffix(".bed")))  # Into the page cache.
     with TemporaryDirectory() as out:
         run_scan(make_settings(values | {"out": out, "no_report": True}), progress=progress)
     seconds, variants = np.transpose(marks[len(marks) // 10 : len(marks) * 9 // 10])
@@ -83,13 +87,13 @@ def seconds_per_task(n_tasks: int = 1000) -> float:
     with TemporaryDirectory() as out:
         settings = make_settings(PLACES["two workers"] | {"out": out})
         with (
-            open_run(settings, []) as run,
+            open_run(settings, []) as folder,
             open_workers(settings, None, [], Part([table], {})) as workers,
         ):
             list(workers.map(_hand_back, range(20)))
             start = time.process_time()
             for index, part in workers.map(_hand_back, range(n_tasks)):
-                run.save(index, part)
+                folder.save(index, part)
             return (time.process_time() - start) / n_tasks
 
 

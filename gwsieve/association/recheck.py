@@ -70,6 +70,7 @@ class Recheck:
         )
         log_p = cumulants.log_p(z, *three_classes(sums[:, 0]), which[:, None])
 
+        sums[which == 0, 1] = sums[which == 0, 0]
         tests = np.flatnonzero(given_carriers & (sums[:, 1, 0] > 0))
         score, sums, squares = score[tests], sums[tests, 1], squares[tests]
         variance = np.maximum(squares[:, 0] * self._scales[which[tests]], sums[:, 0] / 2)

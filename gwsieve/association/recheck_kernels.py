@@ -47,8 +47,9 @@ def residual_power_sums(
 ) -> None:
     """Add Σ weight**(2…7) to `sums`, of shape (n_tests, 2, 6).
 
-    The weights are first the coding's residuals, then those times the test's direction.
-    For the latter, add Σ weight²·profile to `squares`, of shape (n_tests, n_profiles).
+    The weights are first the coding's residuals, then those times the test's direction, if it
+    is not number 0. For the last of them, add
+    Σ weight²·profile to `squares`, of shape (n_tests, n_profiles).
 
     Parameters
     ----------
@@ -75,9 +76,10 @@ def residual_power_sums(
                 for sample in range(len(weights)):
                     weights[sample] -= coefficient * row[sample]
             _add_powers(weights, sums[test, 0])
-            row = directions[which[test], start:stop]
-            for sample in range(len(weights)):
-                weights[sample] *= row[sample]
-            _add_powers(weights, sums[test, 1])
+            if which[test]:
+                row = directions[which[test], start:stop]
+                for sample in range(len(weights)):
+                    weights[sample] *= row[sample]
+                _add_powers(weights, sums[test, 1])
             for index in range(len(profiles)):
                 squares[test, index] += _weighted_squares(weights, profiles[index, start:stop])

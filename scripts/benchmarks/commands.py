@@ -15,7 +15,7 @@ from pathlib import Path
 THREADS = 2
 GWSIEVE = (sys.executable, "-m", "gwsieve")
 PLINK2 = ("plink2", "--threads", THREADS)
-MAX_RUNS, ENOUGH_SECONDS = 5, 5.0
+MAX_RUNS, ENOUGH_SECONDS = 3, 25.0
 
 Words = tuple[object, ...]
 
