@@ -97,7 +97,7 @@ def main(seed: int) -> None:
             f"{1e3 * peer_seconds / n_variants:>9.1f}{ratio:>8.1f}{target:>8}"
             f"{loss:>10.4f}{peer_loss:>11.4f}"
         )
-    sys.exit(bool(misses > 0))
+    sys.exit(bool(misses))
 
 
 if __name__ == "__main__":

@@ -47,9 +47,8 @@ def residual_power_sums(
 ) -> None:
     """Add Σ weight**(2…7) to `sums`, of shape (n_tests, 2, 6).
 
-    The weights are first the coding's residuals, then those times the test's direction, if it
-    is not number 0. For the last of them, add
-    Σ weight²·profile to `squares`, of shape (n_tests, n_profiles).
+    The weights are first the coding's residuals and then, unless its direction is number 0, those
+    times the test's direction. For the last, add Σ weight²·profile to `squares`.
 
     Parameters
     ----------
