@@ -7,7 +7,6 @@ The scheduler and the client share the machine with the workers.
 """
 
 import argparse
-import math
 import os
 import subprocess
 import sys
@@ -15,14 +14,15 @@ import time
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
 import pyarrow as pa
-from benchmarks.commands import read_file, run
 
-from gwsieve.pipeline.execution import open_workers
+from gwsieve.pipeline.cluster import Cluster
+from gwsieve.pipeline.execution import TASK_SECONDS, open_workers
 from gwsieve.pipeline.folder import open_run
 from gwsieve.pipeline.parts import Part
 from gwsieve.pipeline.run import run_scan
@@ -46,6 +46,14 @@ class Speed:
     worker_gb: float
 
 
+@dataclass(frozen=True)
+class ClientCost:
+    """CPU seconds of the scheduler and the client, which share this process."""
+
+    task: float
+    block: float
+
+
 def simulate(folder: Path, n_samples: int, n_variants: int) -> dict:
     study = folder / f"{n_samples}x{n_variants}"
     if not (study / "traits.tsv").exists():
@@ -67,8 +75,6 @@ def measure(values: dict) -> Speed:
         if next(calls) % 20 == 0:
             memory.extend(child.memory_info().rss for child in psutil.Process().children())
 
-    os.sync()
-    run(read_file(values["bfile"].with_suffix(".bed")))  # Into the page cache.
     with TemporaryDirectory() as out:
         run_scan(make_settings(values | {"out": out, "no_report": True}), progress=progress)
     seconds, variants = np.transpose(marks[len(marks) // 10 : len(marks) * 9 // 10])
@@ -80,21 +86,26 @@ def _hand_back(part: Part, index: int) -> Part:
     return part
 
 
-def seconds_per_task(n_tasks: int = 1000) -> float:
-    """CPU time of scheduler and client, which share this process, to hand out and save a block."""
+def client_cost() -> ClientCost:
+    """A map of a few items makes each a task; in a long one, the blocks' own cost remains."""
     schema = result_schema("crossfit", False)
     table = pa.table([pa.array(np.arange(1000)).cast(kind) for kind in schema.types], schema)
     with TemporaryDirectory() as out:
         settings = make_settings(PLACES["two workers"] | {"out": out})
         with (
             open_run(settings, []) as folder,
-            open_workers(settings, None, [], Part([table], {})) as workers,
+            open_workers(settings, None, [], Part.of([table], {})) as workers,
         ):
-            list(workers.map(_hand_back, range(20)))
-            start = time.process_time()
-            for index, part in workers.map(_hand_back, range(n_tasks)):
-                folder.save(index, part)
-            return (time.process_time() - start) / n_tasks
+
+            def seconds_each(n_maps: int, n_blocks: int) -> float:
+                start = time.process_time()
+                for first in range(0, n_maps * n_blocks, n_blocks):
+                    for index, part in workers.map(_hand_back, range(n_blocks)):
+                        folder.save(first + index, part)
+                return (time.process_time() - start) / (n_maps * n_blocks)
+
+            seconds_each(1, 20)
+            return ClientCost(task=seconds_each(100, 10), block=seconds_each(1, 4000))
 
 
 def duration(seconds: float) -> str:
@@ -104,13 +115,24 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def sizing_row(method: str, speed: Speed, n_samples: int, task_seconds: float) -> str:
-    """Work is taken as linear in samples and variants; the client handles one task at a time."""
+def sizing_row(method: str, speeds: list[Speed], n_samples: int, cost: ClientCost) -> str:
+    """Work is taken as linear in samples and variants; the client does one thing at a time."""
     scale = BIOBANK_SAMPLES / n_samples
-    core_seconds = BIOBANK_VARIANTS * scale / speed.variants_per_second
-    n_tasks = math.ceil(BIOBANK_VARIANTS / max(speed.variants_per_block / scale, 16))
-    times = [duration(max(core_seconds / cores, n_tasks * task_seconds)) for cores in CORES]
+    core_seconds = BIOBANK_VARIANTS * scale / median(each.variants_per_second for each in speeds)
+    n_blocks = BIOBANK_VARIANTS / max(speeds[0].variants_per_block / scale, 16)
+    n_tasks = np.clip(core_seconds / TASK_SECONDS, n_blocks / Cluster.items_per_task, n_blocks)
+    client_seconds = n_tasks * cost.task + n_blocks * cost.block
+    times = [duration(max(core_seconds / cores, client_seconds)) for cores in CORES]
     return f"| `{method}` | {core_seconds / 3600:,.1f} | {' | '.join(times)} |"
+
+
+def scaling_row(label: str, rounds: list[list[Speed]]) -> str:
+    """A ratio is taken within each round, since the machine's speed may drift between them."""
+    one, two, threads = rates = np.transpose([[s.variants_per_second for s in r] for r in rounds])
+    cells = [f"{label} ({max(speeds[0].worker_gb for speeds in rounds):.1f} GB per worker)"]
+    cells += [f"{median(rate):,.0f}" for rate in rates]
+    cells += [f"{median(r):.2f} ({r.min():.2f}-{r.max():.2f})" for r in (two / one, two / threads)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -127,23 +149,23 @@ def main() -> None:
     parser.add_argument(
         "--split", type=int, nargs=2, default=[10_000, 1500], metavar=("SAMPLES", "VARIANTS")
     )
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 
-    task_seconds = seconds_per_task()
-    print(f"Scheduler and client: {task_seconds * 1000:.1f} ms of CPU per task.\n")
+    cost = client_cost()
+    print(f"Scheduler and client: {cost.task * 1000:.1f} ms of CPU per task, and", end=" ")
+    print(f"{cost.block * 1000:.1f} ms per block.\n")
     print(f"| Variants per second | {' | '.join(PLACES)} | 2 over 1 | workers over threads |")
     print("|---" * (len(PLACES) + 3) + "|")
     sizing = []
     for method in ("crossfit", "split"):
         n_samples, n_variants = getattr(options, method)
         values = simulate(options.data, n_samples, n_variants) | {"method": method}
-        speeds = [measure(values | place) for place in PLACES.values()]
-        one, two, threads = (speed.variants_per_second for speed in speeds)
-        print(
-            f"| `{method}`, {n_samples:,} samples ({speeds[0].worker_gb:.1f} GB per worker)"
-            f" | {one:,.0f} | {two:,.0f} | {threads:,.0f} | {two / one:.2f} | {two / threads:.2f} |"
-        )
-        sizing.append(sizing_row(method, speeds[0], n_samples, task_seconds))
+        os.sync()
+        measure(values | PLACES["two threads"])  # Fills the page cache and compiles the kernels.
+        rounds = [[measure(values | p) for p in PLACES.values()] for _ in range(options.rounds)]
+        print(scaling_row(f"`{method}`, {n_samples:,} samples", rounds), flush=True)
+        sizing.append(sizing_row(method, [speeds[0] for speeds in rounds], n_samples, cost))
     print(f"\n| Method | Core-hours | {' | '.join(f'{cores:,} cores' for cores in CORES)} |")
     print("|---" * (len(CORES) + 2) + "|", *sizing, sep="\n")
 

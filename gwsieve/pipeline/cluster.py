@@ -33,6 +33,8 @@ CONTINUE = "run the same command again to continue; finished blocks are kept."
 class Cluster:
     """The `Backend` for a Dask client. A thread watches the workers and replaces ended jobs."""
 
+    items_per_task = 16  # A task costs the scheduler, the client and the worker milliseconds.
+
     def __init__(self, client: Client, submit_jobs: Callable[[], None] | None) -> None:
         self._client, self._submit_jobs = client, submit_jobs
         self._address = client.scheduler.address

@@ -1,6 +1,8 @@
 """Running tasks on Dask, with a bounded number in flight. One loop serves threads and clusters."""
 
 import logging
+import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -23,10 +25,13 @@ Function = Callable[[Any, Any], Any]
 # Per thread: one task running and two ready, so that none idles while a result is saved.
 TASKS_PER_THREAD = 3
 POLL_SECONDS = 0.5
+TASK_SECONDS = 1.5  # A task of several items hands back the rest once it has run this long.
 
 
 class Backend(Protocol):
-    """Where tasks run."""
+    """Where tasks run. `items_per_task` is above 1 where a task itself is costly."""
+
+    items_per_task: int
 
     def threads(self) -> int:
         """How many tasks can run at once, just now."""
@@ -46,25 +51,42 @@ class Workers:
 
     def map(self, function: Function, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """Yield ``(index, function(shared, items[index]))`` for every item, as each finishes."""
-        in_flight: dict[Any, int] = {}
+        waiting = deque(range(len(items)))
+        in_flight: dict[Any, list[int]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
-        started = 0
-        while in_flight or started < len(items):
+        task = partial(_while_time_lasts, function)
+        while in_flight or waiting:
             window = TASKS_PER_THREAD * max(self._backend.threads(), 1) + 1
-            while started < len(items) and len(in_flight) < window:
-                future = self._backend.submit(function, items[started])
-                in_flight[future] = started
+            while waiting and len(in_flight) < window:
+                # Tasks shrink towards the end, so that the threads finish together.
+                size = min(len(waiting) // window or 1, self._backend.items_per_task)
+                indices = [waiting.popleft() for _ in range(size)]
+                future = self._backend.submit(task, [items[index] for index in indices])
+                in_flight[future] = indices
                 future.add_done_callback(finished.put)
-                started += 1
             try:
                 future = finished.get(timeout=POLL_SECONDS)
             except Empty:
                 continue
-            yield in_flight.pop(future), self._backend.result(future)
+            indices, results = in_flight.pop(future), self._backend.result(future)
+            waiting.extendleft(reversed(indices[len(results) :]))
+            yield from zip(indices, results, strict=False)
+
+
+def _while_time_lasts(function: Function, shared: object, items: Sequence[Any]) -> list[Any]:
+    """The first items' results. Stopping early bounds their memory, and what a death can lose."""
+    deadline, results = time.monotonic() + TASK_SECONDS, []
+    for item in items:
+        results.append(function(shared, item))
+        if time.monotonic() > deadline:
+            break
+    return results
 
 
 class _Threads:
     """Dask's threaded scheduler. Its `get` blocks, so a spare thread waits for each task."""
+
+    items_per_task = 1
 
     def __init__(self, n_threads: int, shared: object) -> None:
         self._n_threads, self._shared = n_threads, shared

@@ -23,6 +23,11 @@ logger = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
 JOB_THREADS = 4
 JOB_GB, JOB_GB_PER_THREAD = 3, 1
+# Else each Dask process wakes up to 150 times a second to watch itself, on the cores that scan.
+LOCAL_DEFAULTS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 
 
 @contextmanager
@@ -36,7 +41,7 @@ def connect(settings: Settings) -> Iterator[tuple[Client, Callable[[], None] | N
         local = settings.cluster == "local"
         with (
             _local_cluster(settings) if local else job_cluster(settings) as cluster,
-            Client(cluster, set_as_default=False) as client,
+            Client(cluster, set_as_default=False, direct_to_workers=True) as client,
         ):
             yield client, None if local else lambda: _submit_jobs(cluster, settings)
 
@@ -109,14 +114,17 @@ def _await_file(path: Path) -> str:
 
 def _local_cluster(settings: Settings) -> LocalCluster:
     n_workers = settings.workers or max(CPU_COUNT // (settings.threads or 1), 1)
+    users = dask.config.collect()
+    config = {key: dask.config.get(key, value, users) for key, value in LOCAL_DEFAULTS.items()}
     try:
-        return LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
-            host=LOOPBACK,
-            dashboard_address=f"{LOOPBACK}:0",
-            silence_logs=logging.CRITICAL,
-        )
+        with dask.config.set(config):
+            return LocalCluster(
+                n_workers=n_workers,
+                threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:0",
+                silence_logs=logging.CRITICAL,
+            )
     except RuntimeError as error:
         raise RunError(
             f"Cannot start local workers: {error} A Python script that starts them needs an"

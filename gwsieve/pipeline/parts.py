@@ -5,6 +5,7 @@ Nothing is flushed to the disk: a part that a power cut tore fails its check and
 """
 
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -19,19 +20,31 @@ from gwsieve.results.store import temporary_path
 _PREFIX = struct.Struct("<II")  # The header's size and checksum.
 
 
-@dataclass(frozen=True)
-class Part:
-    """The results of one block: a table per trait, all of one length, and counts to be summed."""
-
-    tables: list[pa.Table]
-    counts: dict[str, int]
-
-
 class Header(msgspec.Struct, frozen=True):
     n_rows: int
     counts: dict[str, int]
     sizes: list[int]
     checksums: list[int]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The results of one block, encoded by its worker: the one client only writes them down."""
+
+    header: Header
+    streams: list[pa.Buffer]
+
+    @classmethod
+    def of(cls, tables: Sequence[pa.Table], counts: Mapping[str, int]) -> "Part":
+        """Encode a table per trait, all of one length, and counts to be summed."""
+        streams = [_serialise(table) for table in tables]
+        header = Header(
+            n_rows=len(tables[0]),
+            counts={name: int(count) for name, count in counts.items()},
+            sizes=[stream.size for stream in streams],
+            checksums=[crc32(stream) for stream in streams],
+        )
+        return cls(header, streams)
 
 
 class DamagedPart(RunError):
@@ -43,18 +56,11 @@ class DamagedPart(RunError):
 
 
 def write_part(path: Path, part: Part) -> None:
-    streams = [_serialise(table) for table in part.tables]
-    header = msgspec.msgpack.encode(
-        Header(
-            n_rows=len(part.tables[0]),
-            counts={name: int(count) for name, count in part.counts.items()},
-            sizes=[stream.size for stream in streams],
-            checksums=[crc32(stream) for stream in streams],
-        )
-    )
+    header = msgspec.msgpack.encode(part.header)
+    prefix = _PREFIX.pack(len(header), _checksum(path, header))
     temporary = temporary_path(path)
     with temporary.open("wb") as file:
-        file.writelines([_PREFIX.pack(len(header), _checksum(path, header)), header, *streams])
+        file.writelines([prefix, header, *part.streams])
     temporary.replace(path)
 
 

@@ -174,7 +174,7 @@ def _scan_blocks(
     for place, part in workers.map(scan_block, [tasks[index] for index in pending]):
         run.save(pending[place], part)
         done += tasks[pending[place]].block.size
-        n_variants += len(part.tables[0])
+        n_variants += part.header.n_rows
         if progress:
             progress(done, total, n_variants)
 

@@ -42,7 +42,7 @@ def scan_block(analysis: Analysis, task: Task) -> Part:
                     columns = {"n": np.zeros(n_variants), "status": failed}
                 columns["phenotype"] = pa.repeat(trait.name, n_variants)
                 tables[number].append(_table(schema, piece.variants, columns))
-    return Part([pa.concat_tables(found).combine_chunks() for found in tables], dict(counts))
+    return Part.of([pa.concat_tables(found).combine_chunks() for found in tables], counts)
 
 
 def _pieces(batch: Batch, build: str | None) -> Iterator[tuple[int, Batch]]:

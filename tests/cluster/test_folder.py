@@ -38,7 +38,7 @@ def part(index):
         pa.table({"phenotype": [trait] * 9, "chromosome": ["1"] * 9, "position": [index] * 9})
         for trait in "ab"
     ]
-    return Part([table[:index] for table in tables], {"seen": 10})
+    return Part.of([table[:index] for table in tables], {"seen": 10})
 
 
 def run(stop_at=None, error=KeyboardInterrupt, **values):

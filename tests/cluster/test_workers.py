@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,7 +25,8 @@ from distributed import Client
 
 from gwsieve import __version__
 from gwsieve.errors import InputError, RunError
-from gwsieve.pipeline.execution import TASKS_PER_THREAD, open_workers
+from gwsieve.pipeline.cluster import Cluster
+from gwsieve.pipeline.execution import TASK_SECONDS, TASKS_PER_THREAD, open_workers
 from gwsieve.pipeline.launch import job_cluster
 from gwsieve.settings import make_settings
 
@@ -68,10 +70,25 @@ def test_only_a_few_tasks_are_in_flight(place):
             self.taken += 1
             return index
 
-    items = Items(range(50))
+    items, per_task = Items(range(1000)), 1 if "threads" in place else Cluster.items_per_task
     with workers(**place) as pool:
         ahead = [items.taken - done for done, _ in enumerate(pool.map(lambda *_: 0, items))]
-    assert max(ahead) == 2 * TASKS_PER_THREAD + 1
+    assert max(ahead) == (2 * TASKS_PER_THREAD + 1) * per_task
+
+
+def test_quick_items_share_a_task_and_a_slow_one_ends_it(cluster):
+    def task(seconds, item):
+        from distributed import get_worker
+
+        time.sleep(seconds * (item == 2))
+        return item, get_worker().get_current_task()
+
+    with on(cluster, shared=TASK_SECONDS) as pool:
+        results = sorted(pool.map(task, range(500)))
+    assert [(index, item) for index, (item, _) in results] == [(i, i) for i in range(500)]
+    keys = [key for _, (_, key) in results]
+    assert keys[2] != keys[3] and keys[-1] != keys[-2]
+    assert len(set(keys)) < 100
 
 
 def test_threads_go_on_past_a_slow_task_and_while_a_result_is_saved():
@@ -192,6 +209,28 @@ def test_local_cluster_listens_on_loopback_only_and_is_stopped(caplog):
     assert listening and all(ipaddress.ip_address(ip).is_loopback for ip in listening)
     assert "dashboard" in caplog.text
     assert not any(map(psutil.pid_exists, pids))
+
+
+def test_local_worker_killed_with_results_on_it_loses_nothing():
+    results = []
+    with workers(cluster="local", workers=2, threads=1) as pool:
+        for index, (item, pid) in pool.map(lambda _, item: (item, os.getpid()), range(500)):
+            results.append((index, item))
+            if len(results) == 50:
+                os.kill(pid, signal.SIGKILL)
+    assert sorted(results) == [(index, index) for index in range(500)]
+
+
+def test_users_dask_configuration_wins_over_a_local_clusters_defaults(monkeypatch):
+    def configured(*_):
+        keys = "distributed.admin.tick.interval", "distributed.worker.profile.enabled"
+        return [dask.config.get(key) for key in keys]
+
+    monkeypatch.setenv("DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL", "70ms")
+    before = configured()
+    with workers(cluster="local", workers=1) as pool:
+        assert list(pool.map(configured, [0])) == [(0, ["70ms", False])]
+        assert configured() == before
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
