@@ -5,7 +5,7 @@ import numpy as np
 from gwsieve.arrays import Floats
 from gwsieve.association.null_model import NullModel, extend_basis, variance_profile
 from gwsieve.association.pools import score_log_p
-from gwsieve.association.regressions import Cox, project_off, project_off_weighted, regress
+from gwsieve.association.regressions import Cox, on_score_scale, project_off, regress
 from gwsieve.association.tails import cauchy_log_p
 
 _NOISE = 1e-8
@@ -38,11 +38,10 @@ def beyond_additive_log_p(
     terms = np.array([adjusted * direction.values for direction in directions] or [heterozygous])
     weights = np.array([direction.weight for direction in directions] or [1])
     binary = null.trait.kind == "binary"
-    # On this scale a sample that a logistic fit is sure of counts for nothing, as it should.
-    spread = np.sqrt(np.maximum(fit.variance, 1e-12)) if binary else np.ones(1)
-    added = project_off_weighted(basis, terms, fit.variance) * spread
-    new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread.mean()
-    added, residual = added[new], fit.residual / spread
+    added, residual = on_score_scale(fit, basis, terms)
+    spread = np.sqrt(fit.variance).mean() if binary else 1
+    new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
+    added = added[new]
     if binary:
         z = added @ residual / np.linalg.norm(added, axis=1)
         log_p = score_log_p(z, added, residual, fit.fitted)

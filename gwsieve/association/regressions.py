@@ -53,6 +53,16 @@ def project_off_weighted(basis: Floats, columns: Floats, weights: Floats) -> Flo
     return columns - np.linalg.solve(weighted @ basis.T, weighted @ columns.T).T @ basis
 
 
+def on_score_scale(fit: Regression, basis: Floats, terms: Floats) -> tuple[Floats, Floats]:
+    """What the fit's weighted `basis` leaves of each row of `terms`, and the residual to score."""
+    added = project_off_weighted(basis, terms, fit.variance)
+    if not isinstance(fit, Logistic):
+        return added, fit.residual
+    # On Pearson's scale a sample that the fit is sure of counts for nothing, as it should.
+    spread = np.sqrt(np.maximum(fit.variance, 1e-12))
+    return added * spread, fit.residual / spread
+
+
 class Linear:
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis = basis

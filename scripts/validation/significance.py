@@ -1,6 +1,9 @@
 """The level and power of `gwsieve significance`."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -32,10 +35,36 @@ def tightly_dependent(rng: Generator) -> Table:
     return np.sin(2 * x1) + x1**2 + 0.2 * noise, [x1**2 + 0.2 * spread], [x1]
 
 
-def dependent_on_three(rng: Generator) -> Table:
-    a, b, c, spread, noise = rng.normal(size=(5, N))
+def dependent_on_three(rng: Generator, n: int = N) -> Table:
+    a, b, c, spread, noise = rng.normal(size=(5, n))
     shared = np.sin(a + b) + np.abs(c) * a
     return shared + noise, [shared + spread], [a, b, c]
+
+
+def slopes_differ_by_site(rng: Generator, n: int) -> Table:
+    (a, b, spread, noise), site = rng.normal(size=(4, n)), rng.integers(0, 4, n)
+    shared = a * np.array([1, -1, 0, 1.5])[site] + np.cos(b * site)
+    return shared + noise, [shared + spread], [a, b, site]
+
+
+def step_and_wave(rng: Generator, n: int) -> Table:
+    a, b, c, spread, noise = rng.normal(size=(5, n))
+    shared = 2.0 * (a > 0) * (b > 0) + np.sin(3 * c)
+    return shared + noise, [shared + spread], [a, b, c]
+
+
+def allele_and_risk_in_a_ring(rng: Generator, n: int) -> Table:
+    a, b, c = rng.normal(size=(3, n))
+    ring = a**2 + b**2 > 1.5
+    return rng.random(n) < 0.2 + 0.4 * ring, [1.0 * rng.binomial(2, 0.1 + 0.4 * ring)], [a, b, c]
+
+
+def random_function(rng: Generator, n: int, n_adjusters: int = 4) -> Table:
+    adjusters = rng.normal(size=(n_adjusters, n))
+    angles = rng.standard_t(5, (40, n_adjusters)) @ adjusters / np.sqrt(n_adjusters)
+    shared = np.cos(angles + rng.uniform(0, 2 * np.pi, (40, 1))).sum(axis=0)
+    y, x = shared / shared.std() + rng.normal(size=(2, n))
+    return y, [x], list(adjusters)
 
 
 def skewed(rng: Generator) -> Table:
@@ -100,6 +129,13 @@ NULLS = (
     several_columns,
     thirty_rows,
 )
+INTRICATE = (
+    dependent_on_three,
+    slopes_differ_by_site,
+    step_and_wave,
+    allele_and_risk_in_a_ring,
+    random_function,
+)
 EFFECTS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "0.2·x2": lambda x1, x2: 0.2 * x2,
     "0.2·x2²": lambda x1, x2: 0.2 * x2**2,
@@ -114,7 +150,7 @@ def _variable(name: str, values: Floats) -> Variable:
     return Variable(name, values)
 
 
-def _pvalue(table: Table, method: str, rng: Generator) -> float:
+def scenario_pvalue(table: Table, method: str, rng: Generator) -> float:
     y, tested, adjust = table
     return significance(
         Trait("y", "binary" if y.dtype == bool else "quantitative", y.astype(float)),
@@ -131,13 +167,39 @@ def level(run: Run) -> Iterator[Check]:
     pvalues = {}
     for scenario in NULLS:
         label = scenario.__name__.replace("_", " ")
-        found = np.array([_pvalue(scenario(rng), "crossfit", rng) for _ in range(replicates)])
+        found = np.array(
+            [scenario_pvalue(scenario(rng), "crossfit", rng) for _ in range(replicates)]
+        )
         pvalues[label] = found
         for nominal in (0.05, 0.001):
             lowest = rate_bounds(0.6 * nominal, replicates)[0] if scenario is plain else 0
             highest = rate_bounds(nominal, replicates)[1]
             yield Check(f"{label}: rate at {nominal}", np.mean(found < nominal), lowest, highest)
     run.qq_plot(pvalues)
+
+
+def intricate(run: Run) -> Iterator[Check]:
+    """Rejections at 0.05 where the response and x2 share a function that is hard to fit.
+
+    No test holds its level for every such function, so small tables and many adjusters are only
+    shown. So is the power: a true effect that a fit of the right function would put at z = 5.
+    """
+    rng, replicates = run.rng(), run.size(400, 3)
+
+    def rate(scenario: Callable[..., Table], n: int, effect: float = 0) -> float:
+        tables = (scenario(rng, n) for _ in range(replicates))
+        tables = (
+            (y + effect * x[0], x, adjust) if effect else (y, x, adjust) for y, x, adjust in tables
+        )
+        return float(np.mean([scenario_pvalue(table, "crossfit", rng) < 0.05 for table in tables]))
+
+    for scenario, n in itertools.product(INTRICATE, (60, 150, 500, 2000)):
+        label = f"{scenario.__name__.replace('_', ' ')}, {n} rows"
+        highest = rate_bounds(0.05, replicates)[1] if n >= 500 else math.inf
+        yield Check(label, rate(scenario, n), high=highest)
+    many = partial(random_function, n_adjusters=12)
+    yield Check("random function of 12 adjusters, 2000 rows", rate(many, 2000))
+    yield Check("dependent on three, 500 rows: power", rate(dependent_on_three, N, 5 / np.sqrt(N)))
 
 
 def power(run: Run) -> Iterator[Check]:
@@ -147,14 +209,18 @@ def power(run: Run) -> Iterator[Check]:
         tables = [plain(rng) for _ in range(replicates)]
         tables = [(y + effect(*x1, *x2), x2, x1) for y, x2, x1 in tables]
         split, crossfit = (
-            np.mean([_pvalue(table, method, rng) < 0.05 for table in tables])
+            np.mean([scenario_pvalue(table, method, rng) < 0.05 for table in tables])
             for method in ("split", "crossfit")
         )
         binary = [(y > 0, tested, adjust) for y, tested, adjust in tables]
-        found = np.mean([_pvalue(table, "crossfit", rng) < 0.05 for table in binary])
+        found = np.mean([scenario_pvalue(table, "crossfit", rng) < 0.05 for table in binary])
         yield Check(f"{label}: split", split)
         yield Check(f"{label}: crossfit", crossfit, split + 0.4)
         yield Check(f"{label}: crossfit on the sign of y", found, 0.3)
 
 
-STUDIES: dict[str, Study] = {"significance-level": level, "significance-power": power}
+STUDIES: dict[str, Study] = {
+    "significance-level": level,
+    "significance-intricate": intricate,
+    "significance-power": power,
+}

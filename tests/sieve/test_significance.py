@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit
+from validation.significance import INTRICATE, scenario_pvalue, step_and_wave
 
 from gwsieve.covariates.significance import significance
 from gwsieve.errors import InputError
@@ -62,6 +63,29 @@ def test_a_binary_response_shows_a_heterozygote_effect():
     result = significance(trait(cases), [Variable("snp", genotype)], ADJUST)
     assert result.pvalue < 1e-6
     assert result.best_form == "level 1"
+
+
+@pytest.mark.parametrize("scenario", INTRICATE)
+def test_a_shared_function_that_no_fit_follows_is_not_an_effect(scenario):
+    rng = np.random.default_rng(0)
+    pvalues = [scenario_pvalue(scenario(rng, 2000), "crossfit", rng) for _ in range(12)]
+    assert np.sum(np.less(pvalues, 0.05)) <= 3
+
+
+def test_a_function_of_tied_adjusters_is_not_an_effect():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        year, sex = rng.integers(0, [[12], [2]], (2, 5000))
+        y, x = rng.normal(size=(12, 2))[year, sex] + rng.normal(size=(2, 5000))
+        adjust = [Variable("year", 1.0 * year), category(sex)]
+        assert significance(trait(y), [Variable("x", x)], adjust).pvalue > 0.002
+
+
+@pytest.mark.parametrize("slope", [-0.4, 0.4])
+def test_an_effect_shows_through_a_shared_function_that_no_fit_follows(slope):
+    rng = np.random.default_rng(0)
+    y, tested, adjust = step_and_wave(rng, 2000)
+    assert scenario_pvalue((y + slope * tested[0], tested, adjust), "crossfit", rng) < 1e-6
 
 
 def test_adjusting_removes_a_shared_curve():
