@@ -48,6 +48,28 @@ def skewed(rng: np.random.Generator, n: int) -> Data:
     return 3 * logs[0] + logs[1] + rng.normal(size=n), np.exp(logs)
 
 
+def small_groups(rng: np.random.Generator, n: int) -> Floats:
+    return 1.0 * (rng.random((2, n)) < [[0.05], [0.1]])
+
+
+def few_cases(rng: np.random.Generator, n: int) -> Data:
+    x = small_groups(rng, n)
+    return 1.0 * (rng.random(n) < 0.05 + 0.05 * x[1]), x
+
+
+def low_counts(rng: np.random.Generator, n: int) -> Data:
+    x = small_groups(rng, n)
+    return 1.0 * rng.poisson(0.15 + 0.1 * x[0]), x
+
+
+def skewed_noise(rng: np.random.Generator, n: int) -> Data:
+    x = small_groups(rng, n)
+    return x.sum(axis=0) + rng.lognormal(sigma=1.5, size=n), x
+
+
+LOPSIDED = (few_cases, low_counts, skewed_noise)
+
+
 def three_way(rng: np.random.Generator, n: int, interact: bool = False) -> Data:
     y, x = example_one(rng, n, interact=True)
     x = np.vstack([x, rng.random(n)])
@@ -109,7 +131,19 @@ def larger_samples(run: Run) -> Iterator[Check]:
             yield Check(f"{label}, power", rejected, low=rate_bounds(power, replicates)[0])
 
 
+def lopsided_responses(run: Run) -> Iterator[Check]:
+    """The level where some 20 rows are in both groups, and may have no large residual."""
+    rng = run.rng()
+    for model in LOPSIDED:
+        pvalues = simulate(model, 4000, "interaction", run.size(10_000, 150), rng)
+        for nominal in (0.05, 0.001):
+            yield level_check(
+                f"{model.__name__.replace('_', ' ')}: p ≤ {nominal}", pvalues, nominal
+            )
+
+
 STUDIES: dict[str, Study] = {
     "additivity-rates": level_and_power,
     "additivity-sizes": larger_samples,
+    "additivity-lopsided": lopsided_responses,
 }

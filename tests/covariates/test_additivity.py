@@ -43,6 +43,14 @@ def test_interaction_matches_the_wild_bootstrap_across_row_chunks(rng):
     assert result.pvalue == pytest.approx(np.mean(flipped >= observed), abs=0.04)
 
 
+def test_a_small_group_without_cases_is_no_sure_sign_of_interaction():
+    """At a risk of 5%, none of 30 people is a case in a fifth of studies."""
+    rows = np.arange(4000)
+    x = 1.0 * np.array([rows < 60, rows % 2])
+    cases = (rows % 40 < 2) & ~x.all(axis=0)
+    assert 0.1 < run(1.0 * cases, x).pvalue < 0.5
+
+
 def test_hsic_equals_the_trace_of_centred_kernel_matrices(rng):
     features, residuals = stats.zscore(rng.normal(size=(80, 3))), stats.zscore(rng.normal(size=80))
     kernel = np.exp(-(np.subtract.outer(residuals, residuals) ** 2))
