@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import fdtri
 
 from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.association.null_model import extend_basis
 from gwsieve.association.regressions import project_off, regress
 from gwsieve.variables import Trait, Variable, standardise
 
@@ -35,12 +36,18 @@ class _Cell(NamedTuple):
 
 
 class Misfit:
-    """Judges fits of about `n_fitted` columns on `adjust`, which extend the basis `simple`."""
+    """Judges fits on `adjust`: the basis `linear`, the terms `simple`, and more to `n_fitted`."""
 
     def __init__(
-        self, response: Trait, adjust: Sequence[Variable], simple: Floats, n_fitted: int
+        self,
+        response: Trait,
+        adjust: Sequence[Variable],
+        linear: Floats,
+        simple: Floats,
+        n_fitted: int,
     ) -> None:
-        self._simple, self._residual = simple, regress(response, simple).residual
+        self._linear, self._residual = linear, regress(response, linear).residual
+        self._simple = extend_basis(linear, simple)
         points = np.column_stack([_coordinates(variable) for variable in adjust])
         groups = list(_neighbourhoods(points, np.arange(len(points))))
         self._cells = [_cell(points, rows) for rows in groups]
@@ -49,11 +56,11 @@ class Misfit:
         self._n_slow = 1 + int(slow_share * (min(map(len, groups)) - 1))
 
     def largest_bias(self, feature: Floats, basis: Floats) -> float:
-        """The most that misfit can add to the z of `feature`: 0 if it or the response is simple.
+        """The most that misfit can add to the z of `feature`: 0 if it or the response is linear.
 
-        A fit on `basis` is taken to miss no more of either than is found beyond the simple fit.
+        A fit on `basis` is taken to miss no more of either than its `_energy`.
         """
-        residuals = self._residual, project_off(self._simple, feature)
+        residuals = self._residual, project_off(self._linear, feature)
         return math.sqrt(math.prod(self._energy(r, basis) for r in residuals) / len(feature))
 
     def extrapolated(self, values: Floats) -> Floats:
@@ -66,23 +73,29 @@ class Misfit:
         return filtered
 
     def _energy(self, residual: Floats, basis: Floats) -> float:
-        """What `basis` or the slow waves find in a simple fit's residual: a χ², beyond chance."""
+        """How intricate a linear fit's residual is, as a χ² beyond chance.
+
+        It is what `basis` or the slow waves find beyond the simple terms. If those terms show a
+        curve, more may hide within chance: that counts for up to half the margin.
+        """
         n_columns, n_rows = basis.shape
         left, degrees = project_off(basis, residual), max(n_rows - n_columns, 1)
         residual = residual / math.sqrt(left @ left / degrees + 1e-300)
-        fitted = np.sum((basis @ residual) ** 2, keepdims=True) / n_rows
-        slow = [residual[cell.rows] @ cell.waves[:, : self._n_slow] for cell in self._cells]
-        waves = np.square(slow).sum(axis=0).cumsum()
-        return max(
-            _beyond_chance(fitted, np.array([max(n_columns - len(self._simple), 1)]), degrees),
-            _beyond_chance(waves, len(slow) * np.arange(1, self._n_slow + 1), degrees),
-        )
+        rest = project_off(self._simple, residual)
+        slow = [rest[cell.rows] @ cell.waves[:, : self._n_slow] for cell in self._cells]
+        counts = len(slow) * np.arange(1, self._n_slow + 1)
+        in_waves = np.square(slow).sum(axis=0).cumsum() - _by_chance(counts, degrees)
+        n_further, n_simple = n_columns - len(self._simple), len(self._simple) - len(self._linear)
+        chance = _by_chance(n_further, degrees)
+        in_terms = rest @ rest - degrees - chance
+        curve = residual @ residual - rest @ rest - _by_chance(n_simple, degrees)
+        return float(max(in_terms, in_waves.max(), 0) + np.clip(curve, 0, (chance - n_further) / 2))
 
 
-def _beyond_chance(energies: Floats, n_terms: Ints, degrees: int) -> float:
-    """The most by which any of some nested sums of squared scores exceeds its F quantile."""
-    limits = n_terms * fdtri(n_terms, degrees, 1 - _CHANCE / math.sqrt(len(n_terms)))
-    return float(np.max(energies - limits, initial=0))
+def _by_chance(n_terms: Ints | int, degrees: int) -> Floats:
+    """What sums of so many squared scores rarely exceed, allowing for several nested ones."""
+    n_terms = np.maximum(n_terms, 1)
+    return n_terms * fdtri(n_terms, degrees, 1 - _CHANCE / math.sqrt(n_terms.size))
 
 
 def _coordinates(variable: Variable) -> Floats:

@@ -14,7 +14,7 @@ from scipy.special import ndtri, ndtri_exp, stdtr
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import Direction, only_adjusts
-from gwsieve.association.null_model import NullModel, covariate_basis, extend_basis, fit_null_model
+from gwsieve.association.null_model import NullModel, covariate_basis, fit_null_model
 from gwsieve.association.pools import score_log_p
 from gwsieve.association.regressions import on_score_scale, project_off, regress
 from gwsieve.covariates.adjusting_terms import AdjustingTerms
@@ -43,10 +43,11 @@ class ResidualScores:
         self._misfit = None
         if inputs.size:
             linear = covariate_basis(response, design_matrix(adjust, n_rows))
-            simple = extend_basis(linear, self._terms.simple)
             # Each half has a network of its own, so the fits are smooth only within a half.
             half = Variable.categorical("half", first_half.astype(int), ["second", "first"])
-            self._misfit = Misfit(response, [*modelled, half], simple, len(basis))
+            self._misfit = Misfit(
+                response, [*modelled, half], linear, self._terms.simple, len(basis)
+            )
 
     def scores(self, feature: Floats, directions: Sequence[Direction]) -> Floats:
         """Normal scores of `feature`, and then of its product with each direction."""
