@@ -13,10 +13,10 @@ from gwsieve.association.directions import (
     only_adjusts,
     prediction_direction,
 )
-from gwsieve.association.regressions import Cox, Regression, project_off, regress
+from gwsieve.association.regressions import Cox, Regression, extend_basis, project_off, regress
 from gwsieve.errors import InputError
 from gwsieve.sieve.crossfit import crossfit_predictions
-from gwsieve.variables import Design, Trait, Variable, design_matrix, standardise
+from gwsieve.variables import Design, Trait, Variable, design_matrix
 
 log = logging.getLogger(__name__)
 
@@ -102,17 +102,6 @@ def covariate_basis(trait: Trait, design: Design) -> Floats:
             f"It needs at least {n_columns + 1 + _SPARE_SAMPLES}."
         )
     return extend_basis(np.ones((1, n_samples)), design.matrix.T)
-
-
-def extend_basis(basis: Floats, columns: Floats) -> Floats:
-    """Add orthogonal rows of mean square 1, so that the basis spans the rows of `columns` too."""
-    added = standardise(columns.T).T
-    for _ in range(2):  # The second pass removes the first one's rounding.
-        added = project_off(basis, added)
-        variances, axes = np.linalg.eigh(added @ added.T / basis.shape[1])
-        kept = variances > 1e-10
-        added = (axes[:, kept] / np.sqrt(variances[kept])).T @ added
-    return np.vstack([basis, added])
 
 
 def variance_profile(residual: Floats, basis: Floats) -> Floats:

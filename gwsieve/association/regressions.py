@@ -8,7 +8,7 @@ import numpy as np
 from gwsieve.arrays import Floats
 from gwsieve.regression.cox import CoxModel
 from gwsieve.regression.logistic import LogisticFit, fit_logistic
-from gwsieve.variables import Trait
+from gwsieve.variables import Trait, standardise
 
 _WIDEST_FULL_REFIT = 100
 
@@ -43,6 +43,17 @@ def regress(trait: Trait, basis: Floats) -> Regression:
 def project_off(basis: Floats, columns: Floats) -> Floats:
     """What an orthogonal basis leaves of a column, or of each row of `columns`."""
     return columns - (columns @ basis.T / basis.shape[1]) @ basis
+
+
+def extend_basis(basis: Floats, columns: Floats) -> Floats:
+    """Add orthogonal rows of mean square 1, so that the basis spans the rows of `columns` too."""
+    added = standardise(columns.T).T
+    for _ in range(2):  # The second pass removes the first one's rounding.
+        added = project_off(basis, added)
+        variances, axes = np.linalg.eigh(added @ added.T / basis.shape[1])
+        kept = variances > 1e-10
+        added = (axes[:, kept] / np.sqrt(variances[kept])).T @ added
+    return np.vstack([basis, added])
 
 
 def project_off_weighted(basis: Floats, columns: Floats, weights: Floats) -> Floats:

@@ -1,75 +1,47 @@
-"""Fixed functions of the adjusters, which the significance test fits beside its networks.
+"""Functions of the adjusters, for a null model that would otherwise miss their effects.
 
-Both networks fit a steep curve or a long tail badly in the same places, and their errors alone
-would then correlate.
+An effect that it misses passes for one of any tested column that shares it, and the more rows
+there are, the more surely.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, islice, permutations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtri
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import only_adjusts
-from gwsieve.association.null_model import extend_basis
-from gwsieve.association.regressions import project_off
-from gwsieve.variables import Trait, Variable, standardise
+from gwsieve.association.regressions import extend_basis, project_off
+from gwsieve.variables import Variable, standardise
 
-_MAX_FITTED = 200
-_MAX_PICKED = 20
+ROWS_PER_TERM = 5
 _MAX_TERMS = 1000
 _MAX_VALUES = 25_000_000
-_ROWS_PER_TERM = 5
+_MAX_CENTRES = 200
+_MAX_PICKED = 20
 _KNOTS = (0.5, 0.2, 0.8, 0.03, 0.97)
+_STEP_HALVINGS = 6
 _CHANCE = 0.1
 
 
-class AdjustingTerms:
-    """Powers, products and splines of `adjust`, simplest first, to extend the basis `known`.
+class Terms(NamedTuple):
+    """Rows of powers and products up to `n_products`, splines to `n_smooth`, then steps."""
 
-    Attributes
-    ----------
-    basis : float array, shape (n_columns, n_rows)
-        `known`, and as many terms as the rows bear.
-    simple : float array, shape (n_terms, n_rows)
-        The first of those: the powers and the products of two, up to a third of that number.
-    """
-
-    def __init__(self, response: Trait, adjust: Sequence[Variable], known: Floats) -> None:
-        n_rows, cases = len(response.values), response.values.sum()
-        size = min(cases, n_rows - cases) if response.kind == "binary" else n_rows
-        most = min(_MAX_TERMS, _MAX_VALUES // n_rows)
-        count = min(int(max(size - len(known), 0)) // _ROWS_PER_TERM, _MAX_FITTED, most)
-        products, splines = _terms(adjust, n_rows)
-        first = list(islice(products, most))
-        terms = np.reshape([*first, *islice(splines, most - len(first))], (-1, n_rows))
-        self.simple = terms[: min(len(first), count // 3)]
-        self.basis = extend_basis(known, terms[:count])
-        self._spare = project_off(self.basis, standardise(terms[count:].T).T)
-
-    def basis_for(self, values: Floats, prediction: Floats) -> Floats:
-        """`basis`, the `prediction` of `values`, and each spare term that plainly explains them."""
-        basis, spare = extend_basis(self.basis, prediction[None]), self._spare
-        n_rows = len(values)
-        for _ in range(min(len(spare), (n_rows - len(basis)) // _ROWS_PER_TERM, _MAX_PICKED)):
-            spare, left = project_off(basis[-1:], spare), project_off(basis, values)
-            explained = (spare @ left) ** 2 / (np.vecdot(spare, spare) + 1e-6 * n_rows)
-            best, degrees = explained.argmax(), n_rows - len(basis) - 1
-            limit = fdtri(1, degrees, 1 - _CHANCE / len(spare))
-            if explained[best] * degrees <= limit * (left @ left - explained[best]):
-                break
-            basis = extend_basis(basis, spare[best][None])
-        return basis
+    values: Floats
+    n_products: int
+    n_smooth: int
 
 
-def _terms(adjust: Sequence[Variable], n_rows: int) -> tuple[Iterator[Floats], Iterator[Floats]]:
+def adjusting_terms(adjust: Sequence[Variable], n_rows: int) -> Terms:
+    """As many terms as memory allows, the simplest of each kind first."""
     scores = [standardise(v.values) for v in adjust if v.levels is None or len(v.levels) == 2]
     curved = [z for z in scores if len(np.unique(z)) > 2]
     switches = [z for z in scores if len(np.unique(z)) == 2]
     categories = [v for v in adjust if len(v.levels or ()) > 2 and not only_adjusts(v)]
     levels = [group for category in categories for group in category.indicators().T[1:]]
-    centres = np.linspace(0, n_rows - 1, min(4 * 3 ** len(curved), _MAX_FITTED), dtype=int)
+    centres = np.linspace(0, n_rows - 1, min(4 * 3 ** len(curved), _MAX_CENTRES), dtype=int)
     products = chain(
         (z**power for power in (2, 3) for z in curved),
         (a * b for a, b in combinations(scores, 2)),
@@ -82,4 +54,40 @@ def _terms(adjust: Sequence[Variable], n_rows: int) -> tuple[Iterator[Floats], I
         (a * b**2 for a, b in permutations(curved, 2)),
         (a * b * c for a, b, c in combinations(scores, 3)),
     )
-    return products, splines
+    most = min(_MAX_TERMS, _MAX_VALUES // n_rows)
+    first = list(islice(products, most))
+    smooth = [*first, *islice(splines, most - len(first))]
+    values = np.reshape([*smooth, *islice(_steps(curved), most // 2)], (-1, n_rows))
+    return Terms(values, len(first), len(smooth))
+
+
+def spare_terms(basis: Floats, terms: Floats) -> Floats:
+    """What `basis` leaves of some terms, as `pick_terms` wants them."""
+    return project_off(basis, standardise(terms.T).T)
+
+
+def pick_terms(basis: Floats, spare: Floats, targets: Floats, most: int) -> Floats:
+    """Extend `basis` by up to `most` spare terms, each of which plainly explains some target row.
+
+    `spare` is orthogonal to `basis`, but perhaps for its last row.
+    """
+    n_rows = basis.shape[1]
+    for _ in range(min(most, len(spare), _MAX_PICKED)):
+        spare, left = project_off(basis[-1:], spare), project_off(basis, targets)
+        lengths = np.outer(np.vecdot(spare, spare) + 1e-6 * n_rows, np.vecdot(left, left) + 1e-12)
+        shares, degrees = (spare @ left.T) ** 2 / lengths, n_rows - len(basis) - 1
+        limit = fdtri(1, degrees, 1 - _CHANCE / shares.size)
+        if not shares.max() * degrees > limit * (1 - shares.max()):
+            break
+        basis = extend_basis(basis, spare[shares.max(axis=1).argmax()][None])
+    return basis
+
+
+def _steps(columns: Sequence[Floats]) -> Iterator[Floats]:
+    """Indicators of lying above the median, then above the other quartiles, and so on."""
+    taken: list[set[float]] = [set() for _ in columns]
+    for halving in range(1, _STEP_HALVINGS + 1):
+        for z, edges in zip(columns, taken, strict=True):
+            found = np.quantile(z, np.linspace(0, 1, 2**halving + 1)[1:-1], method="lower")
+            yield from (1.0 * (z > edge) for edge in sorted({*found} - edges))
+            edges.update(found)

@@ -9,8 +9,7 @@ from scipy.special import expit, ndtri
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import SMALLEST_GROUP, only_adjusts
-from gwsieve.association.null_model import extend_basis
-from gwsieve.association.regressions import project_off
+from gwsieve.association.regressions import extend_basis, project_off
 from gwsieve.association.tails import cauchy_log_p, normal_log_p
 from gwsieve.covariates.checks import check_width
 from gwsieve.covariates.features import Ranks

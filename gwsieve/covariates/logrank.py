@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats
+from gwsieve.covariates.adjusted_hazard import fit_adjusters, timed_adjusters
 from gwsieve.covariates.checks import check_width
 from gwsieve.covariates.features import Features, row_chunks
 from gwsieve.covariates.quadratic import NEGLIGIBLE, chi_square_mixture_tail, spectrum, whitener
 from gwsieve.covariates.rare_groups import Exposure, event_progress
 from gwsieve.errors import InputError
-from gwsieve.regression.cox import CoxModel, RiskSets
-from gwsieve.variables import Variable, design_matrix, standardise
+from gwsieve.regression.cox import RiskSets
+from gwsieve.variables import Variable, design_matrix
 
 MAX_FEATURES = 500
 _TIME_WEIGHTS = 4
-_KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
 
 
 class KernelTest(NamedTuple):
@@ -34,35 +34,44 @@ def kernel_test(
     features = Features(tested, decay=0.5, cap=64)
     n_features = len(features.owners)
     check_width(n_features, MAX_FEATURES, tested)
-    adjusters = _adjuster_basis(adjust, len(time))
-    for variable in tested:
-        _check_not_explained(variable, adjusters)
-    risk_sets, risk = _null_model(time, event, adjusters)
-
     linear = [
         variable if variable.levels else Variable("", ranks.normal_scores())
         for variable, ranks in zip(tested, features.ranks, strict=True)
     ]
-    order = risk_sets.order
-    adjusters = adjusters[order]
-    columns = np.hstack(
-        [features.rows(order), design_matrix(linear, len(time)).matrix[order], adjusters]
-    )
-    n_tested = columns.shape[1] - adjusters.shape[1]
-    explained = adjusters.T @ columns[:, :n_tested]
-    for rows in row_chunks(len(time)):
-        columns[rows, :n_tested] -= adjusters[rows] @ explained
+    trends = design_matrix(linear, len(time)).matrix
+    adjusters, model = fit_adjusters(time, event, tested, trends, adjust)
+    risk_sets, order = model.risk_sets, model.risk_sets.order
+    risk, adjusters = model.relative_risk[order], adjusters[order]
+    timed = timed_adjusters(adjust, model)[order]
+    columns = np.hstack([features.rows(order), timed, trends[order], adjusters])
+    n_timed = n_features + timed.shape[1]
+    trend = slice(n_timed, n_timed + trends.shape[1])
+    for part in slice(n_features), trend:
+        explained = adjusters.T @ columns[:, part]
+        for rows in row_chunks(len(time)):
+            columns[rows, part] -= adjusters[rows] @ explained
 
-    scores = _Scores(risk_sets, risk, columns, n_features, n_tested)
-    if scores.covariance.diagonal()[n_features:n_tested].sum() < NEGLIGIBLE * event.sum():
-        raise InputError(
-            "At no event time do the rows at risk differ both in outcome and in "
-            f"{', '.join(repr(variable.name) for variable in tested)}, so there is nothing to test."
-        )
+    scores = _Scores(risk_sets, risk, columns, n_timed)
+    place = np.arange(len(scores.column))
+    proportional = (place >= trend.stop) & (place < columns.shape[1])
+    changing = proportional | (scores.column >= n_features) & (scores.column < n_timed)
+    # The second allows for hazards that are not proportional, but is liberal with few events.
+    tests = []
+    for nuisance in (proportional, changing) if timed.size else (proportional,):
+        scores.regress_out(nuisance)
+        if scores.covariance.diagonal()[trend].sum() < NEGLIGIBLE * event.sum():
+            names = ", ".join(repr(variable.name) for variable in tested)
+            raise InputError(
+                f"At no event time do the rows at risk differ both in outcome and in {names}, so "
+                "there is nothing to test."
+            )
+        tests.append(_combined(scores, n_features, trend))
+    return max(tests, key=lambda test: test.pvalue)
+
+
+def _combined(scores: "_Scores", n_features: int, trend: slice) -> KernelTest:
     select = np.eye(len(scores.values))
-    all_features = select[:, np.r_[:n_features, columns.shape[1] : len(select)]]
-    statistic, p_kernel = scores.test(all_features, all_skewed=False)
-    trend = slice(n_features, n_tested)
+    statistic, p_kernel = scores.test(select[:, scores.column < n_features], all_skewed=False)
     whitened = select[:, trend] @ whitener(scores.covariance[trend, trend])
     _, p_linear = scores.test(whitened, all_skewed=True)
 
@@ -73,15 +82,13 @@ def kernel_test(
 
 
 class _Scores:
-    """Observed minus expected sums over the events, and their covariance given the adjusters.
+    """Observed minus expected sums over the events, and their covariance.
 
-    The scores are those of all `columns`, then of the first `n_features` under each further time
-    weight. Columns past `n_tested` are the adjusters. Rows are in the order of `risk_sets`.
+    The scores are those of all `columns`, then of the first `n_timed` under each further time
+    weight; `column` tells whose each is. Rows are in the order of `risk_sets`.
     """
 
-    def __init__(
-        self, risk_sets: RiskSets, risk: Floats, columns: Floats, n_features: int, n_tested: int
-    ) -> None:
+    def __init__(self, risk_sets: RiskSets, risk: Floats, columns: Floats, n_timed: int) -> None:
         self._columns = columns
         deaths, at_risk = risk_sets.event_counts, risk_sets.at_risk
         progress = event_progress(risk_sets)
@@ -94,7 +101,8 @@ class _Scores:
             mean[:] = risk_sets.totals(risk * column) / totals
         self._exposure = Exposure(risk_sets, risk, weights)
 
-        self._widths = [columns.shape[1]] + [n_features] * (_TIME_WEIGHTS - 1)
+        self._widths = [columns.shape[1]] + [n_timed] * (_TIME_WEIGHTS - 1)
+        self.column = np.concatenate([np.arange(width) for width in self._widths])
         values, blocks = [], {}
         for a, width in enumerate(self._widths):
             residuals = -risk * risk_sets.exposures(weights[a] / totals)
@@ -106,13 +114,16 @@ class _Scores:
                 block = _gram(columns, by_row, width, other) - _gram(means, product, width, other)
                 blocks[a, b], blocks[b, a] = block, block.T
         indices = range(_TIME_WEIGHTS)
-        covariance = np.block([[blocks[a, b] for b in indices] for a in indices])
+        self._values = np.concatenate(values)
+        self._covariance = np.block([[blocks[a, b] for b in indices] for a in indices])
 
-        nuisance = slice(n_tested, columns.shape[1])
-        root = whitener(covariance[nuisance, nuisance])
+    def regress_out(self, nuisance: Bools) -> None:
+        """Set `values` and `covariance` to what the marked scores, the adjusters', leave."""
+        covariance = self._covariance
+        root = whitener(covariance[np.ix_(nuisance, nuisance)])
         self._projection = np.eye(len(covariance))
         self._projection[nuisance] -= root @ (root.T @ covariance[nuisance])
-        self.values: Floats = np.concatenate(values)
+        self.values: Floats = self._values @ self._projection
         self.covariance: Floats = covariance @ self._projection
 
     def test(self, contrasts: Floats, all_skewed: bool) -> tuple[float, float]:
@@ -143,38 +154,3 @@ def _gram(matrix: Floats, weights: Floats, height: int, width: int) -> Floats:
     for rows in row_chunks(len(matrix)):
         gram += (matrix[rows, :height].T * weights[rows]) @ matrix[rows, :width]
     return gram
-
-
-def _adjuster_basis(adjust: Sequence[Variable], n_rows: int) -> Floats:
-    """Orthonormal columns for the adjusters, with a natural spline for each continuous one."""
-    expanded = list(adjust)
-    for variable in adjust:
-        if variable.levels is None and len(np.unique(variable.values)) > 10:
-            values = standardise(variable.values)
-            knots = np.unique(np.quantile(values, _KNOT_QUANTILES))
-            cubes = np.maximum(values - knots[:, None], 0) ** 3
-            bends = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
-            expanded += [Variable(variable.name, bend - bends[-1]) for bend in bends[:-1]]
-    matrix = design_matrix(expanded, n_rows).matrix
-    return matrix @ whitener(matrix.T @ matrix)
-
-
-def _check_not_explained(variable: Variable, adjusters: Floats) -> None:
-    own = design_matrix([variable], len(adjusters)).matrix
-    if np.sum((adjusters.T @ own) ** 2) > (1 - 1e-8) * own.size:
-        raise InputError(
-            f"Column {variable.name!r} follows from the --adjust columns, so it has no effect of "
-            "its own to test. Leave out the ones that repeat it."
-        )
-
-
-def _null_model(time: Floats, event: Bools, adjusters: Floats) -> tuple[RiskSets, Floats]:
-    """The risk sets, and in their order each row's relative hazard given the adjusters."""
-    model = CoxModel(time, event, adjusters, ties="breslow")
-    if not model.converged:
-        raise InputError(
-            f"The Cox model of the --adjust columns ({adjusters.shape[1]} terms for "
-            f"{event.sum():,} events) does not converge. Adjust for fewer columns, and for none "
-            "that is derived from the time."
-        )
-    return model.risk_sets, model.relative_risk[model.risk_sets.order]

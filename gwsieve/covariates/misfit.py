@@ -14,8 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import fdtri
 
 from gwsieve.arrays import Floats, Ints, Singles
-from gwsieve.association.null_model import extend_basis
-from gwsieve.association.regressions import project_off, regress
+from gwsieve.association.regressions import extend_basis, project_off, regress
 from gwsieve.variables import Trait, Variable, standardise
 
 _CELL_ROWS = 128

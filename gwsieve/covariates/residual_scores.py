@@ -16,13 +16,19 @@ from gwsieve.arrays import Floats
 from gwsieve.association.directions import Direction, only_adjusts
 from gwsieve.association.null_model import NullModel, covariate_basis, fit_null_model
 from gwsieve.association.pools import score_log_p
-from gwsieve.association.regressions import on_score_scale, project_off, regress
-from gwsieve.covariates.adjusting_terms import AdjustingTerms
+from gwsieve.association.regressions import extend_basis, on_score_scale, project_off, regress
+from gwsieve.covariates.adjusting_terms import (
+    ROWS_PER_TERM,
+    adjusting_terms,
+    pick_terms,
+    spare_terms,
+)
 from gwsieve.covariates.misfit import Misfit
 from gwsieve.sieve.crossfit import crossfit_predictions
 from gwsieve.variables import Trait, Variable, design_matrix
 
 COLLINEAR = 1e-3  # The least share of a feature's variance that the adjusters must leave.
+_MAX_FITTED_TERMS = 200
 _NEUTRAL_Z = float(ndtri(0.75))  # In the Cauchy combination, a smaller one counts against others.
 
 
@@ -33,8 +39,12 @@ class ResidualScores:
         n_rows = len(response.values)
         first_half = np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
         null = fit_null_model(response, adjust, first_half, seed)
-        self._terms = AdjustingTerms(response, adjust, null.basis)
-        basis = self._terms.basis
+        # Both networks fit a steep curve or a long tail badly in the same places.
+        terms = adjusting_terms(adjust, n_rows)
+        count = _affordable_terms(response, len(null.basis))
+        fitted, spare = np.split(terms.values, [min(count, terms.n_smooth)])
+        basis = extend_basis(null.basis, fitted)
+        self._spare = spare_terms(basis, spare)
         self.null = replace(null, basis=basis, regression=regress(response, basis))
         self._profile = self.null.variance_profile()
         modelled = [variable for variable in adjust if not only_adjusts(variable)]
@@ -43,24 +53,31 @@ class ResidualScores:
         self._misfit = None
         if inputs.size:
             linear = covariate_basis(response, design_matrix(adjust, n_rows))
+            simple = fitted[: min(terms.n_products, count // 3)]
             # Each half has a network of its own, so the fits are smooth only within a half.
             half = Variable.categorical("half", first_half.astype(int), ["second", "first"])
-            self._misfit = Misfit(
-                response, [*modelled, half], linear, self._terms.simple, len(basis)
-            )
+            self._misfit = Misfit(response, [*modelled, half], linear, simple, len(basis))
 
     def scores(self, feature: Floats, directions: Sequence[Direction]) -> Floats:
         """Normal scores of `feature`, and then of its product with each direction."""
         factors = np.array([np.ones(len(feature)), *(each.values for each in directions)])
         basis = self.null.basis
         if self._misfit:
-            basis = self._terms.basis_for(feature, self._predict(feature))
+            basis = extend_basis(basis, self._predict(feature)[None])
+            most = (len(feature) - len(basis)) // ROWS_PER_TERM
+            basis = pick_terms(basis, self._spare, feature[None], most)
         left = project_off(basis, feature)
         z = _normal_scores(left * factors, basis, self.null, self._profile)
         if self._misfit and (bias := self._misfit.largest_bias(feature, basis)):
             rows = self._misfit.extrapolated(left) * factors
             return _discounted(z, _normal_scores(rows, basis, self.null, self._profile), bias)
         return z
+
+
+def _affordable_terms(response: Trait, n_fitted: int) -> int:
+    n_rows, cases = len(response.values), response.values.sum()
+    size = min(cases, n_rows - cases) if response.kind == "binary" else n_rows
+    return min(int(max(size - n_fitted, 0)) // ROWS_PER_TERM, _MAX_FITTED_TERMS)
 
 
 def _discounted(z: Floats, extrapolated: Floats, largest_bias: float) -> Floats:

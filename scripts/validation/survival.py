@@ -1,5 +1,6 @@
 """Level and power of the survival tests, with Cox's Wald test beside them."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -56,6 +57,30 @@ def adjusted(rng: np.random.Generator) -> Data:
     z = 0.6 * w + 0.8 * rng.normal(size=N)
     trait = follow_up(rng, 0.5 * w + 0.3 * (w**2 - 1), np.exp(z))
     return trait, [Variable("z", z)], [Variable("w", w)]
+
+
+def confounded(shape: Callable[[Floats, Floats], Floats], rng: np.random.Generator, n: int) -> Data:
+    """The hazard and the tested column follow one function of a stage from 0 to 4, and of age."""
+    stage, (age, noise) = 1.0 * rng.integers(0, 5, n), rng.normal(size=(2, n))
+    shared = shape(stage, age)
+    adjust = [Variable("stage", stage), Variable("age", age)]
+    return follow_up(rng, shared, 1.0), [Variable("z", shared + noise)], adjust
+
+
+def crossing(rng: np.random.Generator, n: int) -> Data:
+    sex = rng.integers(0, 2, n)
+    z = sex + rng.normal(size=n)
+    failure, censored = rng.weibull(np.where(sex, 2.5, 0.8)), rng.exponential(2 * np.exp(-z))
+    trait = Trait("time", "survival", np.minimum(failure, censored), failure <= censored)
+    return trait, [Variable("z", z)], [Variable("sex", 1.0 * sex)]
+
+
+CONFOUNDED: dict[str, Callable[..., Data]] = {
+    "a U over five stages": partial(confounded, lambda stage, age: 0.3 * (stage - 2) ** 2),
+    "a step in age": partial(confounded, lambda stage, age: 1.0 * (age > 0.4)),
+    "stage times age": partial(confounded, lambda stage, age: 0.3 * stage * age),
+    "hazards that cross": crossing,
+}
 
 
 def rare_allele(rng: np.random.Generator) -> Data:
@@ -141,4 +166,16 @@ def tails(run: Run) -> Iterator[Check]:
     run.qq_plot(nulls)
 
 
-STUDIES: dict[str, Study] = {"survival-rates": level_and_power, "survival-tails": tails}
+def confounding(run: Run) -> Iterator[Check]:
+    """`kernel` where an adjuster's effect is not one of a few splines in a proportional model."""
+    rng = run.rng()
+    for (setting, model), n in itertools.product(CONFOUNDED.items(), (200, 2000)):
+        pvalues = simulate(partial(model, n=n), "kernel", run.size(900, 20), rng)
+        yield level_check(f"{setting}, {n} rows", pvalues)
+
+
+STUDIES: dict[str, Study] = {
+    "survival-rates": level_and_power,
+    "survival-tails": tails,
+    "survival-confounding": confounding,
+}
