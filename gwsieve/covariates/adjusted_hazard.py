@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.directions import only_adjusts
-from gwsieve.covariates.adjusting_terms import adjusting_terms, pick_terms, spare_terms
+from gwsieve.covariates.adjusting_terms import adjusting_terms, pick_terms
 from gwsieve.covariates.quadratic import whitener
 from gwsieve.errors import InputError
 from gwsieve.regression.cox import CoxModel
@@ -30,9 +30,9 @@ def fit_adjusters(
     adjusters = _adjuster_basis(adjust, n_rows)
     model = _fit(time, event, tested, adjusters)
     basis = np.vstack([np.ones(n_rows), adjusters.T * math.sqrt(n_rows)])
-    spare = spare_terms(basis, adjusting_terms(adjust, n_rows).values)
+    terms = adjusting_terms(adjust, n_rows).values
     targets = np.vstack([model.martingale_residuals(), trends.T])
-    extended = pick_terms(basis, spare, targets, int(event.sum()) // _EVENTS_PER_TERM)
+    extended = pick_terms(basis, terms, targets, int(event.sum()) // _EVENTS_PER_TERM)
     if len(extended) == len(basis):
         return adjusters, model
     adjusters = extended[1:].T / math.sqrt(n_rows)

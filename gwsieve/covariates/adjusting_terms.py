@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtri
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Bools, Floats
 from gwsieve.association.directions import only_adjusts
 from gwsieve.association.regressions import extend_basis, project_off
 from gwsieve.variables import Variable, standardise
@@ -61,33 +61,27 @@ def adjusting_terms(adjust: Sequence[Variable], n_rows: int) -> Terms:
     return Terms(values, len(first), len(smooth))
 
 
-def spare_terms(basis: Floats, terms: Floats) -> Floats:
-    """What `basis` leaves of some terms, as `pick_terms` wants them."""
-    return project_off(basis, standardise(terms.T).T)
-
-
-def pick_terms(basis: Floats, spare: Floats, targets: Floats, most: int) -> Floats:
-    """Extend `basis` by up to `most` spare terms, each of which plainly explains some target row.
-
-    `spare` is orthogonal to `basis`, but perhaps for its last row.
-    """
-    n_rows = basis.shape[1]
-    for _ in range(min(most, len(spare), _MAX_PICKED)):
-        spare, left = project_off(basis[-1:], spare), project_off(basis, targets)
-        lengths = np.outer(np.vecdot(spare, spare) + 1e-6 * n_rows, np.vecdot(left, left) + 1e-12)
-        shares, degrees = (spare @ left.T) ** 2 / lengths, n_rows - len(basis) - 1
+def pick_terms(basis: Floats, terms: Floats, targets: Floats, most: int) -> Floats:
+    """Extend `basis` by up to `most` terms, each of which plainly explains a row of `targets`."""
+    n_rows, known = basis.shape[1], 0
+    unexplained = np.vecdot(terms, terms) * (1 + 1e-6) + 1e-12
+    for _ in range(min(most, len(terms), _MAX_PICKED)):
+        unexplained -= np.sum((terms @ basis[known:].T) ** 2, axis=1) / n_rows
+        left, known = project_off(basis, targets), len(basis)
+        shares = (terms @ left.T) ** 2 / np.outer(unexplained, np.vecdot(left, left) + 1e-12)
+        degrees = n_rows - known - 1
         limit = fdtri(1, degrees, 1 - _CHANCE / shares.size)
         if not shares.max() * degrees > limit * (1 - shares.max()):
             break
-        basis = extend_basis(basis, spare[shares.max(axis=1).argmax()][None])
+        basis = extend_basis(basis, terms[shares.max(axis=1).argmax()][None])
     return basis
 
 
-def _steps(columns: Sequence[Floats]) -> Iterator[Floats]:
+def _steps(columns: Sequence[Floats]) -> Iterator[Bools]:
     """Indicators of lying above the median, then above the other quartiles, and so on."""
     taken: list[set[float]] = [set() for _ in columns]
     for halving in range(1, _STEP_HALVINGS + 1):
         for z, edges in zip(columns, taken, strict=True):
             found = np.quantile(z, np.linspace(0, 1, 2**halving + 1)[1:-1], method="lower")
-            yield from (1.0 * (z > edge) for edge in sorted({*found} - edges))
+            yield from (z > edge for edge in sorted({*found} - edges))
             edges.update(found)

@@ -21,7 +21,6 @@ from gwsieve.covariates.adjusting_terms import (
     ROWS_PER_TERM,
     adjusting_terms,
     pick_terms,
-    spare_terms,
 )
 from gwsieve.covariates.misfit import Misfit
 from gwsieve.sieve.crossfit import crossfit_predictions
@@ -42,9 +41,8 @@ class ResidualScores:
         # Both networks fit a steep curve or a long tail badly in the same places.
         terms = adjusting_terms(adjust, n_rows)
         count = _affordable_terms(response, len(null.basis))
-        fitted, spare = np.split(terms.values, [min(count, terms.n_smooth)])
+        fitted, self._spare = np.split(terms.values, [min(count, terms.n_smooth)])
         basis = extend_basis(null.basis, fitted)
-        self._spare = spare_terms(basis, spare)
         self.null = replace(null, basis=basis, regression=regress(response, basis))
         self._profile = self.null.variance_profile()
         modelled = [variable for variable in adjust if not only_adjusts(variable)]
