@@ -25,6 +25,10 @@ INCIDENTAL = frozenset(
 GENOTYPE_FILES = ("vcf", "bfile", "pfile", "bgen", "sample")
 TABLE_FILES = ("pheno", "covar", "genes", "keep", "remove", "extract", "exclude")
 
+# These releases cut a scan into the same blocks and give it the same rows, so each can continue
+# another's run. A release that changes either must not be added.
+SAME_SCAN = ("0.1.0", "0.1.1")
+
 WHOLE_BYTES = 64 << 20
 PIECE_BYTES = 1 << 18
 SAMPLED_PIECES = 16
@@ -69,11 +73,11 @@ class Identity(msgspec.Struct, frozen=True):
     def digest(self) -> str:
         """Equal for two runs that have no `differences`."""
         inputs = [(item.role, item.content, item.modified) for item in self.inputs]
-        text = msgspec.json.encode([self.version, self._compared(), inputs], order="sorted")
+        text = msgspec.json.encode([self._scan_version, self._compared(), inputs], order="sorted")
         return hashlib.sha256(text).hexdigest()[:16]
 
     def differences(self, earlier: "Identity") -> list[str]:
-        if earlier.version != self.version:
+        if earlier._scan_version != self._scan_version:
             return [f"gwsieve was version {earlier.version} and is now {self.version}"]
         before = earlier._compared()
         settings = [
@@ -83,6 +87,10 @@ class Identity(msgspec.Struct, frozen=True):
             if value != before.get(name)
         ]
         return settings or list(_changed_inputs(earlier.inputs, self.inputs))
+
+    @property
+    def _scan_version(self) -> str:
+        return SAME_SCAN[0] if self.version in SAME_SCAN else self.version
 
     def _compared(self) -> dict[str, Any]:
         return {
