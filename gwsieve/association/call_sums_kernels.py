@@ -25,6 +25,7 @@ from gwsieve.association.lanes import (
 )
 
 Words = NDArray[np.uint64]
+Bits = NDArray[np.uint16]
 
 TABLE_ROWS = 8 * 256
 _TILE = 64  # Masks per pass over the variants: their feature rows stay in cache.
@@ -97,11 +98,12 @@ def sum_calls(
     """
     n_variants, n_bytes = calls.shape
     n_panels, n_common = partial.shape
-    width = sums.shape[3]
     common_masks = np.empty((min(_TILE, len(used)), n_common | 8), np.uint64)  # | 8: no aliasing.
     masks = np.empty((3, _TILE), np.uint64)
     edge = np.zeros(16 * _TILE, np.uint8)
-    bits = np.empty(64 * _TILE + 3, np.uint16)
+    # The rare classes' set bits, one list after another. Little of the room is ever touched.
+    bits = np.empty(64 * len(common_masks) * n_variants + 3, np.uint16)
+    ends = np.zeros(3 * n_variants + 1, np.int64)
     for first in range(0, len(used), _TILE):
         n_words = min(_TILE, len(used) - first)
         start = 16 * first
@@ -117,19 +119,16 @@ def sum_calls(
                     edge[byte] = calls[variant, start + byte]
                 _fill_masks(edge, 0, used, first, n_words, flip, masks)
             for kind in range(3):
-                slot = slots[variant, kind]
+                slot, end = slots[variant, kind], ends[3 * variant + kind]
                 if slot >= 0:
                     for word in range(n_words):
                         common_masks[word, np.uint64(slot)] = masks[kind, word]
                 elif _any_set(masks, kind, n_words):
-                    n_bits = _list_bits(masks, kind, n_words, bits)
-                    for panel in range(n_panels):
-                        total, base = zero_like(panels), panel * panels.shape[1] + 64 * first
-                        for index in range(n_bits):
-                            total = add(total, load(panels, base + _sample_of(bits[index])))
-                        accumulate(sums, ((3 * variant + kind) * n_panels + panel) * width, total)
-        for panel in range(n_panels if n_common else 0):
-            for word in range(n_words):
+                    end = _list_bits(masks, kind, n_words, bits, end)
+                ends[3 * variant + kind + 1] = end
+        for panel in range(n_panels):
+            _add_rare(bits, ends, panels[panel, 64 * first :], panel, sums)
+            for word in range(n_words if n_common else 0):
                 _build_table(panels[panel], 64 * (first + word), table)
                 _add_common(common_masks[word], table, partial[panel])
         _flush(slots, partial, sums)
@@ -157,9 +156,8 @@ def _any_set(masks: Words, kind: int, n_words: int) -> bool:
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
-def _list_bits(masks: Words, kind: int, n_words: int, bits: NDArray[np.uint16]) -> int:
-    """List the set bits. Three are written whether set or not, which saves guessing a branch."""
-    n_bits = 0
+def _list_bits(masks: Words, kind: int, n_words: int, bits: Bits, n_bits: int) -> int:
+    """Append the set bits. Three are written whether set or not, which saves guessing a branch."""
     for word in range(n_words):
         mask, place = masks[kind, word], np.uint64(n_bits)
         n_bits += count_ones(mask)
@@ -171,6 +169,17 @@ def _list_bits(masks: Words, kind: int, n_words: int, bits: NDArray[np.uint16]) 
             if not mask:
                 break
     return n_bits
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_rare(bits: Bits, ends: Ints, rows: np.ndarray, panel: int, sums: Floats) -> None:
+    n_panels, width = sums.shape[2:]
+    for place in range(len(ends) - 1):
+        if ends[place] < ends[place + 1]:
+            total = zero_like(rows)
+            for index in range(ends[place], ends[place + 1]):
+                total = add(total, load(rows, _sample_of(bits[np.uint64(index)])))
+            accumulate(sums, (place * n_panels + panel) * width, total)
 
 
 @numba.njit(nogil=True, cache=True)
