@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsieve.arrays import Bools, Floats
+from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.association.class_sums import ClassSums, Coding
 
 _LEAST_SHARE = 1e-3
@@ -29,6 +29,11 @@ class Adjusted:
     @property
     def collinear(self) -> Bools:
         return self.left <= _LEAST_SHARE * np.abs(self.squares[0])
+
+    def take(self, variants: Ints) -> "Adjusted":
+        return Adjusted(
+            *(a.take(variants, -1) for a in (self.coefficients, self.squares, self.left))
+        )
 
 
 def adjust(sums: ClassSums, coding: Coding, n_columns: int) -> Adjusted:

@@ -80,12 +80,14 @@ class Crossfit:
         scores, self._scores = self._scores, []
         return scores
 
-    def test(self, sums: ClassSums, genotypes: GenotypeRows) -> dict[str, np.ndarray]:
+    def test(
+        self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows
+    ) -> dict[str, np.ndarray]:
         """Give `log_p`, each `log_p_<model>`, `beta`, `standard_error` and the best part.
 
         `best_model` and `best_covariate` index MODELS and `covariates`; NaN is none.
         """
-        scores = self._score(sums)
+        scores = self._score(sums, additive)
         z = scores.score / np.sqrt(scores.variance)
         log_p = self._log_p(z, scores, sums, genotypes)
         log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])
@@ -103,9 +105,9 @@ class Crossfit:
             "best_covariate": best_covariate,
         }
 
-    def _score(self, sums: ClassSums) -> _Scores:
+    def _score(self, sums: ClassSums, additive: Adjusted) -> _Scores:
         n_columns, n_samples = self.null.basis.shape
-        adjusted = [adjust(sums, coding, n_columns) for coding in _CODINGS]
+        adjusted = [additive, *(adjust(sums, coding, n_columns) for coding in _CODINGS[1:])]
         score = [sums.centred(coding, n_columns) for coding in _CODINGS]
         variance = []
         for coding, fit in zip(_CODINGS, adjusted, strict=True):
@@ -115,7 +117,7 @@ class Crossfit:
                 group = sums.coded(coding)
                 small = np.minimum(group, sums.called() - group) < SMALLEST_GROUP - 1e-3
                 variance[-1][small | fit.collinear | self._hidden_sex] = np.nan
-        additive, interactions = adjusted[0], slice(n_columns + 1, n_columns + len(self._smoothers))
+        interactions = slice(n_columns + 1, n_columns + len(self._smoothers))
         relative = self._smoothers[1:] @ additive.squares / additive.squares[0]
         return _Scores(
             adjusted,

@@ -3,31 +3,49 @@
 import math
 
 import numba
+import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 
+# Up to this |z|, log p / |z| is a polynomial to 1e-13, which is ten times faster than erfc.
+_CENTRAL = 3.0
+_NODES = (1 + np.cos(np.pi * (np.arange(19) + 0.5) / 19)) / 2
+_SLOPES = [math.log(math.erfc(z / math.sqrt(2))) / z for z in _CENTRAL * _NODES]
+_CENTRAL_SLOPE = np.linalg.solve(np.vander(_NODES - 0.5), _SLOPES)
 
-@numba.njit(nogil=True, cache=True)
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
 def _log_normal_tail(z: float) -> float:
     if z < 30:
         return math.log(0.5 * math.erfc(z / math.sqrt(2)))
     return -0.5 * z * z - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(3 / z**4 - 1 / z**2)
 
 
-@numba.njit(nogil=True, cache=True)
+@numba.njit(nogil=True, cache=True, inline="always")
+def _row(tables: Floats, table: int, row: int) -> tuple:
+    """A tuple, since counting the references to a view would cost more than the arithmetic."""
+    return (
+        tables[table, row, 0],
+        tables[table, row, 1],
+        tables[table, row, 2],
+        tables[table, row, 3],
+    )
+
+
+@numba.njit(nogil=True, cache=True, error_model="numpy")
 def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which: Ints) -> tuple:
     """Σ count·K(t·value) and two derivatives, by cubic interpolation in the table."""
     cgf = slope = curvature = 0.0
     for index in range(len(values)):
-        value, count, table = values[index], counts[index], tables[which[index]]
+        value, count, table = values[index], counts[index], which[index]
         if count <= 0:
             continue
         at = t * value
-        cell, stride = 0, len(table) // 2
+        cell, stride = 0, tables.shape[1] // 2
         while stride:  # The table has 2^k + 1 rows.
-            cell += stride * (table[cell + stride, 0] <= at)
+            cell += stride * (tables[table, np.uint64(cell + stride), 0] <= at)
             stride >>= 1
-        left, right = table[cell], table[cell + 1]
+        left, right = _row(tables, table, cell), _row(tables, table, cell + 1)
         step = right[0] - left[0]
         b = (at - left[0]) / step
         a = 1 - b
@@ -41,7 +59,7 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which:
     return cgf, slope, curvature
 
 
-@numba.njit(nogil=True, cache=True)
+@numba.njit(nogil=True, cache=True, error_model="numpy")
 def _log_saddlepoint_tail(
     total: float, variance: float, values: Floats, counts: Floats, tables: Floats, which: Ints
 ) -> float:
@@ -69,7 +87,7 @@ def _log_saddlepoint_tail(
     return min(chernoff, 0.0)  # At the edge of what the residuals can sum to.
 
 
-@numba.njit(nogil=True, cache=True)
+@numba.njit(nogil=True, cache=True, error_model="numpy")
 def saddlepoint_tails(
     z: Floats, values: Floats, counts: Floats, tables: Floats, which: Ints, log_p: Floats
 ) -> None:
@@ -84,8 +102,14 @@ def saddlepoint_tails(
         log_p[test] = min(max(near, far) + math.log1p(math.exp(-abs(near - far))), 0.0)
 
 
-@numba.njit(nogil=True, cache=True)
+@numba.njit(nogil=True, cache=True, error_model="numpy")
 def normal_tails(z: Floats, log_p: Floats) -> None:
     """Overwrite the flat `log_p` with two-sided tails."""
     for test in range(len(z)):
-        log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))
+        size, slope = abs(z[test]), 0.0
+        for power in range(len(_CENTRAL_SLOPE)):
+            slope = slope * (size / _CENTRAL - 0.5) + _CENTRAL_SLOPE[power]
+        log_p[test] = size * slope
+    for test in range(len(z)):
+        if abs(z[test]) > _CENTRAL:
+            log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
-from gwsieve.association.adjusted import adjust
+from gwsieve.association.adjusted import Adjusted, adjust
 from gwsieve.association.alleles import Filters, describe_alleles, tally_features
 from gwsieve.association.class_sums import ADDITIVE, ClassSums
 from gwsieve.association.crossfit import Crossfit
@@ -79,22 +79,24 @@ class TraitTest:
 
     def test(self, sums: ClassSums, genotypes: Bytes | Singles, keys: Keys | None) -> Tested:
         columns, failures = describe_alleles(sums, self._binary, self._filters)
-        failures["collinear"] = adjust(sums, ADDITIVE, self._n_columns).collinear
+        additive = adjust(sums, ADDITIVE, self._n_columns)
+        failures["collinear"] = additive.collinear
         passed = np.flatnonzero(~np.any(list(failures.values()), axis=0))
         if len(passed):
             rows = GenotypeRows(genotypes, passed, self.columns, self.n_samples)
-            sums = sums if len(passed) == len(genotypes) else sums.take(passed)
-            for name, values in self._statistics(sums, rows, keys).items():
+            if len(passed) < len(genotypes):
+                sums, additive = sums.take(passed), additive.take(passed)
+            for name, values in self._statistics(sums, additive, rows, keys).items():
                 columns[name] = np.full(len(genotypes), np.nan)
                 columns[name][passed] = values
             failures["fit_failed"] = np.isnan(columns["log_p"])
         return Tested(columns, failures)
 
     def _statistics(
-        self, sums: ClassSums, genotypes: GenotypeRows, keys: Keys | None
+        self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows, keys: Keys | None
     ) -> dict[str, Floats]:
         if isinstance(self.method, Crossfit):
-            found = self.method.test(sums, genotypes)
+            found = self.method.test(sums, additive, genotypes)
         else:
             assert keys is not None
             pieces = [

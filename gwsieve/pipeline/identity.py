@@ -25,8 +25,8 @@ INCIDENTAL = frozenset(
 GENOTYPE_FILES = ("vcf", "bfile", "pfile", "bgen", "sample")
 TABLE_FILES = ("pheno", "covar", "genes", "keep", "remove", "extract", "exclude")
 
-# These releases cut a scan into the same blocks and give it the same rows, so each can continue
-# another's run. A release that changes either must not be added.
+# These releases cut a scan into the same blocks and give it the same rows, to rounding, so each
+# can continue another's run. A release that changes either must not be added.
 SAME_SCAN = ("0.1.0", "0.1.1")
 
 WHOLE_BYTES = 64 << 20

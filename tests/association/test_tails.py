@@ -66,6 +66,11 @@ def test_tails_stay_finite_and_ordered_past_the_edge_of_the_residuals():
     assert (np.diff(log_p) < 0).all()
 
 
+def test_normal_tail_matches_scipy_in_the_centre_to_rounding():
+    z = np.r_[np.linspace(-4, 4, 801), np.nan]
+    np.testing.assert_allclose(normal_log_p(z), np.log(2 * stats.norm.sf(abs(z))), 0, 1e-13)
+
+
 def test_normal_tail_matches_scipy_far_out():
     z = np.array([0, -1, 5, 29.9, 30.1, -200])
     np.testing.assert_allclose(normal_log_p(z), np.log(2) + stats.norm.logsf(abs(z)), atol=1e-7)
