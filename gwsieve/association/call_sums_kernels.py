@@ -93,11 +93,11 @@ def sum_calls(
     slots : int array, shape (n_variants, 3)
         Numbers the common classes from 0 up; -1 for a rare one.
     panels : rows, shape (n_panels, 64 * len(used))
-    table, partial : zero rows, shapes (TABLE_ROWS,) and (n_panels, number of common classes)
+    table, partial : zero rows, shapes (TABLE_ROWS,) and (number of common classes,)
     sums : float array, shape (n_variants, 3, n_panels, row width)
     """
     n_variants, n_bytes = calls.shape
-    n_panels, n_common = partial.shape
+    n_panels, n_common = len(panels), len(partial)
     common_masks = np.empty((min(_TILE, len(used)), n_common | 8), np.uint64)  # | 8: no aliasing.
     masks = np.empty((3, _TILE), np.uint64)
     edge = np.zeros(16 * _TILE, np.uint8)
@@ -130,8 +130,8 @@ def sum_calls(
             _add_rare(bits, ends, panels[panel, 64 * first :], panel, sums)
             for word in range(n_words if n_common else 0):
                 _build_table(panels[panel], 64 * (first + word), table)
-                _add_common(common_masks[word], table, partial[panel])
-        _flush(slots, partial, sums)
+                _add_common(common_masks[word], table, partial)
+            _flush(slots, partial, panel, sums)
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
@@ -203,10 +203,9 @@ def _add_common(masks: Words, table: np.ndarray, partial: np.ndarray) -> None:
 
 
 @numba.njit(nogil=True, cache=True)
-def _flush(slots: Ints, partial: np.ndarray, sums: Floats) -> None:
-    n_panels, n_common = partial.shape
+def _flush(slots: Ints, partial: np.ndarray, panel: int, sums: Floats) -> None:
+    n_panels, width = sums.shape[2:]
     for place, slot in enumerate(slots.flat):
-        for panel in range(n_panels if slot >= 0 else 0):
-            index = panel * n_common + slot
-            accumulate(sums, (place * n_panels + panel) * sums.shape[3], load(partial, index))
-            store(partial, index, zero_like(partial))
+        if slot >= 0:
+            accumulate(sums, (place * n_panels + panel) * width, load(partial, slot))
+            store(partial, slot, zero_like(partial))

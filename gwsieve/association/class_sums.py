@@ -127,7 +127,7 @@ class FeatureRows:
         survey_calls(calls, self._used_interleaved, flipped, common)
         slots = np.where(common, common.cumsum().reshape(-1, 3) - 1, -1)
         table = zero_rows((TABLE_ROWS,), self._width)
-        partial = zero_rows((len(self._panels), int(common.sum())), self._width)
+        partial = zero_rows((int(common.sum()),), self._width)
         sum_calls(calls, self._used_interleaved, flipped, slots, self._panels, table, partial, sums)
         return flipped
 
