@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gwsieve.report.result import ScanResult, read_results
     from gwsieve.sieve.regressor import SieveRegressor
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "RunError",

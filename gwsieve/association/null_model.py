@@ -1,10 +1,12 @@
 """The crossfit test's model of a trait without the variant, fitted once."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.directions import (
@@ -24,6 +26,8 @@ MAX_DIRECTIONS = 128
 _SPARE_SAMPLES = 5
 _NOISE = 1e-6  # Of the residual's SD: scaled up, a column below it would make everything a hit.
 _LEAST_VARIANCE = 0.1
+_CURVATURE_CHANCE = 0.05
+_CURVATURE_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class NullModel:
     Attributes
     ----------
     basis : float array, shape (n_columns, n_samples)
-        Orthogonal rows of mean square 1 that span the constant (first), the covariates and
-        the network's out-of-sample prediction.
+        Orthogonal rows of mean square 1 that span the constant (first), the covariates, the
+        network's out-of-sample prediction, and any plain curvature that it misses.
     directions : tuple of Direction
         Centred by their mean weighted with the squared residual.
     redundant : tuple of str
@@ -74,13 +78,13 @@ def fit_null_model(
             MAX_DIRECTIONS,
         )
         del directions[MAX_DIRECTIONS:]
+    inputs = design.matrix[:, np.isin(design.owners, list(useful))]
     if useful:
         target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
-        inputs = design.matrix[:, np.isin(design.owners, list(useful))]
         prediction = crossfit_predictions(inputs, target, first_half, seed)
         basis = extend_basis(basis, prediction[None])
         directions.append(prediction_direction(prediction))
-    regression = regress(trait, basis)
+    basis, regression = _regress_with_curvature(trait, basis, inputs)
     squares = regression.residual**2
     if np.sqrt(squares.mean()) <= _NOISE * (trait.values.std() if trait.event is None else 1):
         raise InputError(
@@ -91,6 +95,31 @@ def fit_null_model(
     centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
     telling = tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
     return NullModel(trait, basis, regression, telling, design.redundant)
+
+
+def _regress_with_curvature(
+    trait: Trait, basis: Floats, inputs: Floats
+) -> tuple[Floats, Regression]:
+    """Regress on `basis`, and on the squares and products of `inputs` that it plainly misses.
+
+    Where allele frequency is linear in ancestry, the share of heterozygotes is quadratic. So a
+    curve that the network missed would pass for an effect of every variant that marks ancestry.
+    Each round adds one column: the sum of such terms, each with its own slope.
+    """
+    n_samples, n_inputs = inputs.shape
+    regression = regress(trait, basis)
+    squares = inputs**2
+    spreads = squares.T @ squares - (inputs.T @ inputs) ** 2 / n_samples + 1e-3 * n_samples
+    limit = chdtri(1, _CURVATURE_CHANCE / max(math.comb(n_inputs + 1, 2), 1))
+    for _ in range(min(_CURVATURE_ROUNDS, (n_samples - len(basis)) // (2 * _SPARE_SAMPLES))):
+        scores = (inputs.T * regression.residual) @ inputs
+        missed = np.triu(scores**2 > limit * spreads * regression.residual.var())
+        if not missed.any():
+            break
+        curve = np.vecdot(inputs @ (missed * scores / spreads), inputs)
+        basis = extend_basis(basis, curve[None])
+        regression = regress(trait, basis)
+    return basis, regression
 
 
 def covariate_basis(trait: Trait, design: Design) -> Floats:

@@ -75,6 +75,13 @@ class RunFolder:
         sound = {index for index in saved if is_sound(self._part(index))}
         if len(sound) < len(saved):
             logger.warning("Computing %d damaged blocks again.", len(saved) - len(sound))
+        for claim in filter(None, self._claims()):
+            if claim.version != self._identity.version:
+                logger.warning(
+                    "The blocks of gwsieve %s cannot be mixed with this version's. They stay until"
+                    " this run is complete, in case you would rather continue with that version.",
+                    claim.version,
+                )
         if sound:
             logger.info("Continuing: %d of %d blocks are already done.", len(sound), n_blocks)
         return [index for index in range(n_blocks) if index not in sound]
@@ -131,8 +138,14 @@ class RunFolder:
             )
         if overwrite or self._claimed:
             return False
-        claims = [_read_identity(parts / CLAIM) for parts in self._all_parts()]
-        if recorded and recorded.digest == self._identity.digest and RESULTS_FILE in present:
+        claims = self._claims()
+        if recorded and RESULTS_FILE in present and not self._identity.differences(recorded):
+            if recorded.version != self._identity.version:
+                logger.warning(
+                    "These are the results of gwsieve %s. Add --overwrite to compute them with %s.",
+                    recorded.version,
+                    self._identity.version,
+                )
             if not any(claims):
                 self._remove_parts()
             return True
@@ -156,6 +169,9 @@ class RunFolder:
             with atomic_write(self._parts / CLAIM) as temporary:
                 temporary.write_bytes(msgspec.json.encode(self._identity))
             self._claimed = True
+
+    def _claims(self) -> list[Identity | None]:
+        return [_read_identity(parts / CLAIM) for parts in self._all_parts()]
 
     def _part(self, index: int) -> Path:
         return self._parts / f"{index:06d}.part"

@@ -1,4 +1,4 @@
-"""What makes two commands the same run: the version, the settings and the inputs' content."""
+"""What makes two commands the same run: the settings and the inputs' content."""
 
 import hashlib
 import os
@@ -24,10 +24,6 @@ INCIDENTAL = frozenset(
 # These name files, which are compared by content: any path to the same data will do.
 GENOTYPE_FILES = ("vcf", "bfile", "pfile", "bgen", "sample")
 TABLE_FILES = ("pheno", "covar", "genes", "keep", "remove", "extract", "exclude")
-
-# These releases cut a scan into the same blocks and give it the same rows, to rounding, so each
-# can continue another's run. A release that changes either must not be added.
-SAME_SCAN = ("0.1.0", "0.1.1")
 
 WHOLE_BYTES = 64 << 20
 PIECE_BYTES = 1 << 18
@@ -71,14 +67,13 @@ class Identity(msgspec.Struct, frozen=True):
 
     @property
     def digest(self) -> str:
-        """Equal for two runs that have no `differences`."""
+        """Equal for two runs of one version that have no `differences`."""
         inputs = [(item.role, item.content, item.modified) for item in self.inputs]
-        text = msgspec.json.encode([self._scan_version, self._compared(), inputs], order="sorted")
+        text = msgspec.json.encode([self.version, self._compared(), inputs], order="sorted")
         return hashlib.sha256(text).hexdigest()[:16]
 
     def differences(self, earlier: "Identity") -> list[str]:
-        if earlier._scan_version != self._scan_version:
-            return [f"gwsieve was version {earlier.version} and is now {self.version}"]
+        """In the settings or the inputs. The version does not count."""
         before = earlier._compared()
         settings = [
             f"{SETTINGS[name].flag} was {_show(earlier.settings.get(name))}"
@@ -87,10 +82,6 @@ class Identity(msgspec.Struct, frozen=True):
             if value != before.get(name)
         ]
         return settings or list(_changed_inputs(earlier.inputs, self.inputs))
-
-    @property
-    def _scan_version(self) -> str:
-        return SAME_SCAN[0] if self.version in SAME_SCAN else self.version
 
     def _compared(self) -> dict[str, Any]:
         return {

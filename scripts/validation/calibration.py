@@ -95,6 +95,21 @@ def components(rng: Rng, n: int = 2_500) -> Scenario:
     return replace(with_covariates(scenario, 0.3 * (groups // 5), *named), draw=draw)
 
 
+def admixed(rng: Rng, n: int = 3_000) -> Scenario:
+    """A trait that is U-shaped in ancestry, as heterozygosity is. Age keeps the network busy."""
+    shares, groups = np.linspace(0, 1, 31), rng.binomial(30, rng.beta(1.5, 1.5, n))
+
+    def draw(count: int) -> np.ndarray:
+        sources = drift(rng, frequencies(rng, count, n).clip(0.05), 2, 0.15)
+        return random_calls(rng, sources @ [shares, 1 - shares], n, groups=groups)
+
+    scenario, ancestry = plain(rng, n), shares[groups]
+    pcs = enumerate([ancestry, *rng.normal(size=(9, n))], 1)
+    shift = 6 * (ancestry - 0.5) ** 2 + 0.8 * np.sin(2 * scenario.covariates[0].values)
+    named = (Variable(f"PC{index}", pc) for index, pc in pcs)
+    return replace(with_covariates(scenario, shift, *named), draw=draw)
+
+
 def uneven_groups(rng: Rng, trials: int = 1, n: int = 3_000) -> Scenario:
     """Groups with their own alleles, and 50%, 12% and 88% cases or a like score up to `trials`."""
     groups, age = rng.choice(3, n, p=[0.75, 0.2, 0.05]), rng.normal(size=n)
@@ -172,6 +187,7 @@ SCENARIOS: dict[str, Callable[[Rng], Scenario]] = {
     "outliers": outliers,
     "stratified": stratified,
     "components": components,
+    "admixed": admixed,
     "cases": logistic_cases,
     "stratified-cases": lambda rng: as_cases(stratified(rng, (1, 1, 1)), 0.03),
     "uneven-cases": uneven_groups,

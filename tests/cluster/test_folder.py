@@ -140,11 +140,17 @@ def test_other_settings_are_refused_by_name(earlier, change, message):
     assert files() == before
 
 
-def test_another_version_does_not_continue_the_run(monkeypatch):
+def test_another_version_uses_no_block_of_the_run_and_keeps_them_until_it_is_done(monkeypatch):
     stop()
-    monkeypatch.setattr(identity, "__version__", "99")
-    with pytest.raises(InputError, match="is now 99"):
-        run()
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "__version__", "99")
+        with pytest.raises(InputError, match="--seed was 0"):
+            run(seed=1)
+        stop(2)
+        with opened() as folder:
+            assert folder.pending(N_BLOCKS) == [0, 1, 2]
+    assert run() == [0, 1]
+    assert not (OUT / "_parts").exists()
 
 
 @pytest.mark.parametrize("name", ["g.vcf", "p.tsv"])

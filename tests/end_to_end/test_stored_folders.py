@@ -37,12 +37,13 @@ def test_finished_run_is_read_reported_and_exported(shell):
 
 def test_same_command_leaves_the_finished_run_as_it_is(shell):
     before = {path: path.read_bytes() for path in Path("finished").iterdir()}
-    assert shell("scan", out="finished", **SCAN).exit_code == 0
+    done = shell("scan", out="finished", **SCAN)
+    assert done.exit_code == 0 and "results of gwsieve 0.1.0" in done.stderr
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_same_command_continues_the_unfinished_run(shell):
-    assert "2 of 3 blocks are already done" in shell("scan", out="unfinished", **SCAN).stderr
+def test_same_command_completes_the_unfinished_run(shell):
+    assert "blocks of gwsieve 0.1.0" in shell("scan", out="unfinished", **SCAN).stderr
     pd.testing.assert_frame_equal(
-        gwsieve.read_results("unfinished").table, gwsieve.scan(**SCAN).table, rtol=1e-4, atol=1e-5
+        gwsieve.read_results("unfinished").table, gwsieve.scan(**SCAN).table, check_exact=True
     )
