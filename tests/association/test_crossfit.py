@@ -33,11 +33,23 @@ def genotypes(rng, n_variants, missing=0.0):
 
 
 def trait_of(kind, rng, effect):
+    n = len(effect)
     if kind == "quantitative":
-        return Trait("y", kind, effect + rng.normal(size=N))
+        return Trait("y", kind, effect + rng.normal(size=n))
     if kind == "binary":
-        return Trait("y", kind, 1.0 * (rng.random(N) < special.expit(effect - effect.mean())))
-    return Trait("y", kind, rng.exponential(np.exp(-effect)).round(2), rng.random(N) < 0.8)
+        return Trait("y", kind, 1.0 * (rng.random(n) < special.expit(effect - effect.mean())))
+    return Trait("y", kind, rng.exponential(np.exp(-effect)).round(2), rng.random(n) < 0.8)
+
+
+@pytest.mark.parametrize("kind", ["quantitative", "binary", "survival"])
+def test_a_curve_in_ancestry_that_the_network_misses_is_no_heterozygote_effect(kind, rng):
+    n = 20_000
+    ancestry, others = rng.random(n), rng.normal(size=(11, n))
+    effect = 2 * (ancestry - 0.5) ** 2 + np.abs(others[:8]).sum(axis=0)
+    covariates = [Variable(f"PC{k}", values) for k, values in enumerate([ancestry, *others])]
+    markers = rng.binomial(2, 0.05 + 0.9 * ancestry, (300, n))
+    found = OneTrait(trait_of(kind, rng, effect), covariates, rng).test(pack(markers)).columns
+    assert np.mean(found["log_p_heterozygote"] < np.log(0.01)) < 0.05
 
 
 @pytest.mark.parametrize("kind", ["quantitative", "binary", "survival"])
