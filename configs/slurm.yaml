@@ -7,7 +7,7 @@ jobqueue:
     cores: 8
     memory: 12GiB
 
-    # A job that reaches its limit or is preempted is replaced, and only its running blocks are lost.
+    # A job that reaches its limit or is preempted is replaced, and only seconds of its work are lost.
     walltime: "04:00:00"
 
     # The workers' own logs. Look here when jobs end and no worker arrives.
