@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 
-# Up to this |z|, log p / |z| is a polynomial to 1e-13, which is ten times faster than erfc.
+# Up to this |z|, log p / |z| is a polynomial to 1e-13, which is far cheaper than erfc.
 _CENTRAL = 3.0
 _NODES = (1 + np.cos(np.pi * (np.arange(19) + 0.5) / 19)) / 2
 _SLOPES = [math.log(math.erfc(z / math.sqrt(2))) / z for z in _CENTRAL * _NODES]

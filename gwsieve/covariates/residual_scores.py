@@ -17,11 +17,7 @@ from gwsieve.association.directions import Direction, only_adjusts
 from gwsieve.association.null_model import NullModel, covariate_basis, fit_null_model
 from gwsieve.association.pools import score_log_p
 from gwsieve.association.regressions import extend_basis, on_score_scale, project_off, regress
-from gwsieve.covariates.adjusting_terms import (
-    ROWS_PER_TERM,
-    adjusting_terms,
-    pick_terms,
-)
+from gwsieve.covariates.adjusting_terms import ROWS_PER_TERM, adjusting_terms, pick_terms
 from gwsieve.covariates.misfit import Misfit
 from gwsieve.sieve.crossfit import crossfit_predictions
 from gwsieve.variables import Trait, Variable, design_matrix

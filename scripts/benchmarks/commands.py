@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 THREADS = 2
@@ -80,7 +80,7 @@ def read_file(path: Path) -> Words:
     return ("dd", f"if={path}", f"of={os.devnull}", "bs=1048576")
 
 
-@cache
+@lru_cache(maxsize=2)  # Only from the row before, since the speed of a machine drifts.
 def _median_cost(words: Words, reads: Path | None) -> Cost:
     if reads:
         run(read_file(reads))
