@@ -14,7 +14,6 @@ import subprocess
 import sys
 import threading
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import dask
@@ -294,8 +293,10 @@ def test_unusable_places_are_bad_input(values, message):
 @pytest.fixture
 def jobqueue():
     """The example configuration, for every batch system, on loopback."""
-    if not find_spec("dask_jobqueue"):
-        pytest.skip("needs dask-jobqueue")
+    # Imported first, or leaving `dask.config.set` would remove the defaults that it registers.
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    pytest.importorskip("dask_jobqueue")
+    signal.signal(signal.SIGINT, on_ctrl_c)
     example = dask.config.collect(paths=[str(EXAMPLE)], env={})["jobqueue"]["slurm"]
     example |= {"log-directory": None, "interface": None}
     example |= {"scheduler-options": {"host": "127.0.0.1"}}
