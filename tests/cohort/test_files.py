@@ -152,7 +152,7 @@ def test_ragged_row_or_open_quote_is_named_by_its_line(change, message, frame, w
     [
         (b"", "is empty"),
         (b"IID\tvolume\n\n", "no rows"),
-        (gzip.compress(b"IID\tvolume\n" * 99)[:-9], "Cannot read"),
+        (gzip.compress(b"IID\tvolume\n" * 99, mtime=0)[:-9], "Cannot read"),
         (b"PK\x03\x04 cut short", "as a workbook"),
         (b"PAR1\x15 cut short", "as Parquet"),
         (bytes(range(200)), "not a text file"),
