@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from gwsieve.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from gwsieve.analyses.additivity import additivity_test
-    from gwsieve.analyses.significance import significance_test
-    from gwsieve.analyses.survival import survival_test
-    from gwsieve.pipeline.run import scan
     from gwsieve.report.result import ScanResult, read_results
     from gwsieve.sieve.regressor import SieveRegressor
+    from gwsieve.stages.run import scan
+    from gwsieve.table_tests.additivity import additivity_test
+    from gwsieve.table_tests.significance import significance_test
+    from gwsieve.table_tests.survival import survival_test
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "RunError",
@@ -30,11 +30,11 @@ __all__ = [
 _HOMES = {
     "ScanResult": "report.result",
     "SieveRegressor": "sieve.regressor",
-    "additivity_test": "analyses.additivity",
+    "additivity_test": "table_tests.additivity",
     "read_results": "report.result",
-    "scan": "pipeline.run",
-    "significance_test": "analyses.significance",
-    "survival_test": "analyses.survival",
+    "scan": "stages.run",
+    "significance_test": "table_tests.significance",
+    "survival_test": "table_tests.survival",
 }
 
 

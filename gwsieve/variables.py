@@ -59,16 +59,22 @@ class Trait:
         The (transformed) measurements, 1 for a case and 0 for a control, or follow-up times.
     event : bool array or None
         For a survival trait, whether the time ended in an event.
+    entry : float array or None
+        For a survival trait with delayed entry, the time from which each sample is at risk.
+    strata : int array or None
+        For a survival trait, a code for each group that has its own baseline hazard.
     """
 
     name: str
     kind: TraitKind
     values: Floats
     event: Bools | None = None
+    entry: Floats | None = None
+    strata: Ints | None = None
 
     def take(self, rows: Ints | Bools) -> "Trait":
-        event = None if self.event is None else self.event[rows]
-        return replace(self, values=self.values[rows], event=event)
+        arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, **{name: a[rows] for name, a in arrays.items()})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

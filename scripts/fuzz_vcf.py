@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 FOLDER = Path(tempfile.mkdtemp(prefix="fuzz_vcf_"))
-# numba reads these on import, and its cache does not tell checked kernels from unchecked ones.
+# numba reads these on import.
 os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(FOLDER / "cache")}
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -24,7 +24,7 @@ from vcf.vcf_files import index, line, read, vcf_text, write  # noqa: E402
 from gwsieve.errors import InputError  # noqa: E402
 from gwsieve.genotypes.regions import Region  # noqa: E402
 from gwsieve.genotypes.vcf import records  # noqa: E402
-from gwsieve.genotypes.vcf.loads import WIDTH  # noqa: E402
+from gwsieve.kernels.loads import WIDTH  # noqa: E402
 
 LINES = [
     line("GT", "0/0 0|1 ./. 1/1 0/1", position=1, name="a_name_of_over_fifteen_bytes"),

@@ -21,13 +21,13 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from gwsieve.pipeline.cluster import Cluster
-from gwsieve.pipeline.execution import TASK_SECONDS, open_workers
-from gwsieve.pipeline.folder import open_run
-from gwsieve.pipeline.parts import Part
-from gwsieve.pipeline.run import run_scan
+from gwsieve.engine.cluster import Cluster
+from gwsieve.engine.execution import TASK_SECONDS, open_workers
+from gwsieve.engine.folder import open_run
+from gwsieve.engine.parts import Part
 from gwsieve.results.schema import result_schema
 from gwsieve.settings import make_settings
+from gwsieve.stages.run import run_scan
 
 ONE_WORKER = {"cluster": "local", "workers": 1, "threads": 1}
 PLACES = {

@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 from validation.additivity import example_one, example_two
 from validation.survival import follow_up
 
-from gwsieve.covariates.additivity import additivity
-from gwsieve.covariates.survival import survival
+from gwsieve.table_tests.statistics.additivity import additivity
+from gwsieve.table_tests.statistics.survival import survival
 from gwsieve.variables import Trait, Variable
 
 RESAMPLES = 999

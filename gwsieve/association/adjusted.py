@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.association.class_sums import ClassSums, Coding
+from gwsieve.sums.class_sums import ClassSums, Coding
 
 _LEAST_SHARE = 1e-3
 

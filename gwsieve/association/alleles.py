@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats
-from gwsieve.association.class_sums import ADDITIVE, ClassSums
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 from gwsieve.variables import Trait
 
 _ROUNDING = 1e-6  # A variant exactly on a limit passes it, also from float32 sums.

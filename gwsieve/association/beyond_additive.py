@@ -4,9 +4,9 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.association.null_model import NullModel, variance_profile
-from gwsieve.association.pools import score_log_p
-from gwsieve.association.regressions import Cox, extend_basis, on_score_scale, project_off, regress
-from gwsieve.association.tails import cauchy_log_p
+from gwsieve.stats.pools import score_log_p
+from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, regress
+from gwsieve.stats.tails import cauchy_log_p
 
 _NOISE = 1e-8
 

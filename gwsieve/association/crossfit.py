@@ -8,13 +8,13 @@ from scipy.special import ndtri_exp
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.association.adjusted import Adjusted, adjust
-from gwsieve.association.class_sums import ADDITIVE, ClassSums
 from gwsieve.association.directions import SMALLEST_GROUP
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.recheck import Recheck
-from gwsieve.association.regressions import Cox, project_off
-from gwsieve.association.tails import NORMAL_UP_TO, Cumulants, cauchy_log_p, normal_log_p
+from gwsieve.stats.regressions import Cox, project_off
+from gwsieve.stats.tails import NORMAL_UP_TO, Cumulants, cauchy_log_p, normal_log_p
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
 MODEL_WEIGHTS = np.array([0.45, 0.1, 0.1, 0.1, 0.25])

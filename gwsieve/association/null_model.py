@@ -15,9 +15,9 @@ from gwsieve.association.directions import (
     only_adjusts,
     prediction_direction,
 )
-from gwsieve.association.regressions import Cox, Regression, extend_basis, project_off, regress
 from gwsieve.errors import InputError
-from gwsieve.sieve.crossfit import crossfit_predictions
+from gwsieve.sieve.out_of_sample import crossfit_predictions
+from gwsieve.stats.regressions import Cox, Regression, extend_basis, project_off, regress
 from gwsieve.variables import Design, Trait, Variable, design_matrix
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints, Singles
 from gwsieve.association.null_model import NullModel
-from gwsieve.association.pools import Pools
 from gwsieve.association.recheck_kernels import residual_power_sums
-from gwsieve.association.tails import Cumulants, three_classes
+from gwsieve.stats.pools import Pools
+from gwsieve.stats.tails import Cumulants, three_classes
 
 
 class Recheck:

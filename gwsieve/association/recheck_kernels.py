@@ -1,14 +1,14 @@
 """Power sums of a genotype coding's residuals, sample by sample."""
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.kernels.compiling import kernel
 
 _TILE = 1024  # Samples whose basis stays in cache for all the tests.
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add_powers(weights: Singles, sums: Floats) -> None:
     s2 = s3 = s4 = s5 = s6 = s7 = 0.0
     for sample in range(len(weights)):
@@ -25,7 +25,7 @@ def _add_powers(weights: Singles, sums: Floats) -> None:
         sums[index] += value
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _weighted_squares(weights: Singles, profile: Singles) -> np.float32:
     total = np.float32(0)
     for sample in range(len(weights)):
@@ -33,7 +33,7 @@ def _weighted_squares(weights: Singles, profile: Singles) -> np.float32:
     return total
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def residual_power_sums(
     dosages: Singles,
     values: Singles,

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from gwsieve.arrays import Bytes, Singles
-from gwsieve.association.class_sums import FeatureRows
 from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.sums.class_sums import FeatureRows
 
 _TRAITS_PER_PASS = 16  # More would only take memory.
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
 from gwsieve.association.adjusted import Adjusted, adjust
 from gwsieve.association.alleles import Filters, describe_alleles, tally_features
-from gwsieve.association.class_sums import ADDITIVE, ClassSums
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import covariate_basis, fit_null_model
 from gwsieve.association.split import SplitTest
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 from gwsieve.variables import Trait, Variable, design_matrix
 
 Keys = NDArray[np.uint64]

@@ -19,7 +19,7 @@ from gwsieve.cli.table_tests import (
 )
 
 if TYPE_CHECKING:
-    from gwsieve.covariates.additivity import AdditivityResult
+    from gwsieve.table_tests.statistics.additivity import AdditivityResult
 
 
 @click.command(cls=GroupedCommand)
@@ -38,7 +38,7 @@ def additivity(as_json: bool, quiet: bool | None, **flags: Any) -> None:
       gwsieve additivity demo/data/traits.tsv --response brain_volume \\
         --terms age,sex,site --allow age:sex --plot effects.png
     """
-    from gwsieve.analyses.additivity import additivity_test
+    from gwsieve.table_tests.additivity import additivity_test
 
     with terminal(bool(quiet), uses_kernels=bool(flags["snp"])) as progress:
         outcome = additivity_test(**flags, progress=progress)

@@ -12,7 +12,7 @@ from gwsieve.cli.terminal import (
     printable,
     progress_bar,
 )
-from gwsieve.pipeline.signals import stop_on_signals
+from gwsieve.engine.signals import stop_on_signals
 from gwsieve.settings import SETTINGS, Settings, make_settings
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def run_and_print(settings: Settings) -> None:
         announcing_compilation(),
         progress_bar("variants", settings.quiet) as advance,
     ):
-        from gwsieve.pipeline.run import run_scan
+        from gwsieve.stages.run import run_scan
 
         result = run_scan(settings, progress=advance)
     _print_result(result, settings)

@@ -18,7 +18,7 @@ from gwsieve.cli.table_tests import (
 )
 
 if TYPE_CHECKING:
-    from gwsieve.covariates.significance import SignificanceResult
+    from gwsieve.table_tests.statistics.significance import SignificanceResult
 
 
 @click.command(cls=GroupedCommand)
@@ -36,7 +36,7 @@ def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
       gwsieve significance demo/data/traits.tsv --response brain_volume \\
         --adjust age,sex --snp sim_causal --bfile demo/data/genotypes
     """
-    from gwsieve.analyses.significance import significance_test
+    from gwsieve.table_tests.significance import significance_test
 
     with terminal(bool(quiet), uses_kernels=True):
         outcome = significance_test(**flags)

@@ -19,7 +19,7 @@ from gwsieve.cli.table_tests import (
 )
 
 if TYPE_CHECKING:
-    from gwsieve.covariates.survival import SurvivalResult
+    from gwsieve.table_tests.statistics.survival import SurvivalResult
 
 
 @click.command(cls=GroupedCommand)
@@ -40,7 +40,7 @@ def survival(as_json: bool, quiet: bool | None, **flags: Any) -> None:
       gwsieve survival demo/data/traits.tsv --time years --event died \\
         --test sex,site --adjust age --each
     """
-    from gwsieve.analyses.survival import survival_test
+    from gwsieve.table_tests.survival import survival_test
 
     uses_kernels = bool(flags["snp"]) or flags["method"] != "kernel"
     with terminal(bool(quiet), uses_kernels) as progress:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gwsieve.analyses import SHARED_SETTINGS
 from gwsieve.cli.options import GroupedOption, setting_options
 from gwsieve.cli.terminal import (
     announcing_compilation,
@@ -15,9 +14,10 @@ from gwsieve.cli.terminal import (
     progress_bar,
 )
 from gwsieve.settings import GENOTYPES, OUTPUT, TEST, TRAITS
+from gwsieve.table_tests import SHARED_SETTINGS
 
 if TYPE_CHECKING:
-    from gwsieve.covariates.result import Result
+    from gwsieve.table_tests.statistics.result import Result
 
 LEVEL = 0.05
 
@@ -107,7 +107,7 @@ def print_results(
     """Print JSON, or for a person each result's `verdict` at a level and the figures behind it."""
     import msgspec
 
-    from gwsieve.analyses.output import as_record
+    from gwsieve.table_tests.output import as_record
 
     results = outcome if isinstance(outcome, list) else [outcome]
     if as_json:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwsieve.arrays import Bools, Ints
-from gwsieve.cohort.names import Names, listing
 from gwsieve.errors import InputError
+from gwsieve.tables.names import Names, listing
 from gwsieve.variables import Trait, Variable
 
 MIN_SAMPLES = 10

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Ints
-from gwsieve.cohort.names import ID_NAMES, listing
-from gwsieve.cohort.table import Table, read_columns
 from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import Samples
+from gwsieve.tables.names import ID_NAMES, listing
+from gwsieve.tables.table import Table, read_columns
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ import re
 
 import pyarrow as pa
 
-from gwsieve.cohort.delimited import SEPARATORS, first_row
 from gwsieve.cohort.ids import Ids
-from gwsieve.cohort.names import ID_NAMES, Names
-from gwsieve.cohort.text import read_text
+from gwsieve.tables.delimited import SEPARATORS, first_row
+from gwsieve.tables.names import ID_NAMES, Names
+from gwsieve.tables.text import read_text
 
 
 def read_variant_ids(path: str | os.PathLike) -> list[str]:

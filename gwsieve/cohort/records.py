@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Bools, Ints
-from gwsieve.cohort.column import Column, word_key
 from gwsieve.cohort.ids import Ids, no_samples_in_common
-from gwsieve.cohort.table import Table, read_columns
 from gwsieve.genotypes.protocol import FEMALE, MALE, UNKNOWN_SEX
+from gwsieve.tables.column import Column, word_key
+from gwsieve.tables.table import Table, read_columns
 
 logger = logging.getLogger(__name__)
 

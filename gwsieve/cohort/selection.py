@@ -5,16 +5,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gwsieve.cohort.column import Column
 from gwsieve.cohort.covariates import pick_categorical
-from gwsieve.cohort.header import Wanted
 from gwsieve.cohort.ids import Ids, find_id_column
-from gwsieve.cohort.names import ID_NAMES, PEDIGREE_NAMES, Names, listing, name_key
 from gwsieve.cohort.records import Records, read_records
-from gwsieve.cohort.table import FrameTable, Table, open_table
 from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import FEMALE, MALE, Samples
 from gwsieve.settings import Settings
+from gwsieve.tables.column import Column
+from gwsieve.tables.header import Wanted
+from gwsieve.tables.names import ID_NAMES, PEDIGREE_NAMES, Names, listing, name_key
+from gwsieve.tables.table import FrameTable, Table, open_table
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools, Ints
 from gwsieve.cohort.cohort import Cohort
-from gwsieve.cohort.column import Column
 from gwsieve.cohort.covariates import (
     describe_covariates,
     is_complete,
@@ -29,6 +28,7 @@ from gwsieve.cohort.traits import (
 from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import UNKNOWN_SEX, Samples
 from gwsieve.settings import Settings
+from gwsieve.tables.column import Column
 from gwsieve.variables import Trait, Variable
 
 logger = logging.getLogger(__name__)

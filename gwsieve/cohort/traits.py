@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.cohort.column import Column, word_key
-from gwsieve.cohort.names import listing
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
+from gwsieve.tables.column import Column, word_key
+from gwsieve.tables.names import listing
 from gwsieve.variables import Trait, Variable
 
 logger = logging.getLogger(__name__)

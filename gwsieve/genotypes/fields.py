@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from gwsieve.arrays import Bytes, Ints
 from gwsieve.errors import InputError
 from gwsieve.genotypes.regions import MAX_POSITION
+from gwsieve.kernels.compiling import kernel
 
 _NEWLINE, _BLANK = 10, 32
 # R writes a round position as 1e+05 or 1.25e+08. More digits than that have been rounded.
@@ -91,7 +91,7 @@ def strings_at(text: Bytes, starts: Ints, stops: Ints, path: Path | str) -> pa.A
     return strings
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _count_lines(text: Bytes) -> int:
     n_lines, blank = 0, True
     for byte in text:
@@ -100,7 +100,7 @@ def _count_lines(text: Bytes) -> int:
     return n_lines
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _split_lines(text: Bytes, offsets: Ints, counts: Ints, starts: Ints, stops: Ints) -> None:
     """Fill the outputs, which have a place for each of `_count_lines(text)` lines."""
     at = 0
@@ -122,7 +122,7 @@ def _split_lines(text: Bytes, offsets: Ints, counts: Ints, starts: Ints, stops: 
         counts[line] = column
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _gather(text: Bytes, starts: Ints, offsets: np.ndarray, data: Bytes) -> None:
     for row, start in enumerate(starts):
         for i in range(offsets[row + 1] - offsets[row]):

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from gwsieve.cohort.text import read_text
 from gwsieve.errors import InputError
 from gwsieve.genotypes.regions import MAX_POSITION, Region, canonical_build, canonical_chromosome
+from gwsieve.tables.text import read_text
 
 logger = logging.getLogger(__name__)
 

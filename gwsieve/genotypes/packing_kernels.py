@@ -1,13 +1,13 @@
 """The readers' inner loops that give genotypes their final form. They are written to vectorise."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Bytes, Singles
+from gwsieve.kernels.compiling import kernel
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def pack_counts(counts: NDArray[np.uint32], calls: Bytes) -> None:
     """Fill `calls` from allele counts, four int8 to a word. One that ends in 0b11 is missing."""
     for row in range(len(calls)):
@@ -18,7 +18,7 @@ def pack_counts(counts: NDArray[np.uint32], calls: Bytes) -> None:
             packed[i] = ~(four ^ (four >> 1 & 0x55))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def whole_counts(dosages: Singles, counts: NDArray[np.int8]) -> bool:
     """Write dosages as counts for `pack_counts`, and tell whether all were whole or missing."""
     n_fractions = np.int32(0)
@@ -32,7 +32,7 @@ def whole_counts(dosages: Singles, counts: NDArray[np.int8]) -> bool:
     return n_fractions == 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def mark_missing(dosages: Singles) -> None:
     """Turn negative dosages, which is how pgenlib marks missing ones, into NaN."""
     for i in range(len(dosages)):

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from gwsieve.cohort.text import read_text
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import check_sample_count
 from gwsieve.genotypes.fields import Fields
 from gwsieve.genotypes.protocol import FEMALE, MALE, UNKNOWN_SEX, Samples
+from gwsieve.tables.text import read_text
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
 _NOT_TRAITS = {"FID", "IID", "SID", "PAT", "MAT", "SEX"}

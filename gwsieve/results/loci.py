@@ -12,10 +12,10 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints, Singles
 from gwsieve.cohort.cohort import Cohort
-from gwsieve.regression.cox import CoxModel, RiskSets
-from gwsieve.regression.logistic import fit_logistic
 from gwsieve.results.rounding import round_steps
 from gwsieve.results.summaries import Across, Curve, Estimate, LocusSummary
+from gwsieve.stats.cox import CoxModel, RiskSets
+from gwsieve.stats.logistic import fit_logistic
 from gwsieve.variables import Trait, Variable, design_matrix
 
 MIN_GROUP = 5

@@ -1,13 +1,13 @@
 """Kernels that draw a random split and fit one network to each half."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.kernels.compiling import kernel
 from gwsieve.sieve.solver import Problem, predict, solve
 
-_kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -7,10 +7,10 @@ float64. A step costs time in proportion to rows × inputs × units.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Floats, Singles
+from gwsieve.kernels.compiling import kernel
 
 _TILE = 512  # Rows whose activations stay in the fastest cache.
 _MEMORY = 12
@@ -19,7 +19,7 @@ _MAX_BACKTRACKS = 12
 _TOLERANCE = 1e-9
 _PROBE = 1e-6
 
-_kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_kernel = kernel(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Problem(NamedTuple):

@@ -1,10 +1,10 @@
 """Draws packed calls, 32 samples to a word."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Floats
+from gwsieve.kernels.compiling import kernel
 
 Words = NDArray[np.uint64]
 
@@ -12,7 +12,7 @@ LOW_BITS = np.uint64(0x5555555555555555)
 ONE = np.uint64(1)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _flip_coins(chance: float, pending: Words, heads: Words, state: np.uint64) -> np.uint64:
     """Set each bit of `pending` in `heads` with exactly this chance. Return the next state.
 
@@ -40,7 +40,7 @@ def _flip_coins(chance: float, pending: Words, heads: Words, state: np.uint64) -
     return state
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def draw_calls(
     frequencies: Floats, members: Words, missing_rate: float, state: np.uint64, calls: Words
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from gwsieve.arrays import Floats
-from gwsieve.covariates.additivity import METHODS, additivity
+from gwsieve.table_tests.statistics.additivity import METHODS, additivity
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
 from validation.survival import RESAMPLES, level_check, rate_check

@@ -8,11 +8,11 @@ from scipy.special import stdtr
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
-from gwsieve.association.class_sums import ADDITIVE, FeatureRows
 from gwsieve.association.null_model import covariate_basis
-from gwsieve.association.regressions import project_off
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.stats.regressions import project_off
+from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
 from gwsieve.variables import Trait, Variable, design_matrix
 
 

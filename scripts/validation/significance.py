@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from gwsieve.arrays import Floats
-from gwsieve.covariates.significance import significance
+from gwsieve.table_tests.statistics.significance import significance
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
 

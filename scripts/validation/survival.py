@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from gwsieve.arrays import Floats
-from gwsieve.covariates.survival import survival
-from gwsieve.regression.cox import CoxModel
+from gwsieve.stats.cox import CoxModel
+from gwsieve.table_tests.statistics.survival import survival
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gwsieve import InputError, additivity_test, significance_test, survival_test
-from gwsieve.covariates.survival import survival
+from gwsieve.table_tests.statistics.survival import survival
 from gwsieve.variables import Trait, Variable
 
 SURVIVAL = {"time": "time", "event": "dead"}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gwsieve.association.class_sums import FeatureRows
 from gwsieve.genotypes.packing import pack
+from gwsieve.sums.class_sums import FeatureRows
 
 CODINGS = [(1, 2), (1, 1), (0, 1), (1, 0)]
 

@@ -11,7 +11,7 @@ from gwsieve.association.beyond_additive import beyond_additive_log_p
 from gwsieve.association.crossfit import MODELS
 from gwsieve.errors import InputError
 from gwsieve.genotypes.packing import pack
-from gwsieve.regression.logistic import fit_logistic
+from gwsieve.stats.logistic import fit_logistic
 from gwsieve.variables import Trait, Variable
 
 N = 603

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from gwsieve.association.pools import score_log_p
-from gwsieve.association.tails import (
+from gwsieve.stats.pools import score_log_p
+from gwsieve.stats.tails import (
     POWERS,
     Cumulants,
     cauchy_log_p,

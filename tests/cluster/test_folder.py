@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from gwsieve import __version__
+from gwsieve.engine import identity
+from gwsieve.engine.folder import Merged, open_run
+from gwsieve.engine.parts import Part
 from gwsieve.errors import InputError, RunError
-from gwsieve.pipeline import identity
-from gwsieve.pipeline.folder import Merged, open_run
-from gwsieve.pipeline.parts import Part
 from gwsieve.settings import make_settings
 
 N_BLOCKS = 4

@@ -23,10 +23,10 @@ import threadpoolctl
 from distributed import Client
 
 from gwsieve import __version__
+from gwsieve.engine.cluster import Cluster
+from gwsieve.engine.execution import TASK_SECONDS, TASKS_PER_THREAD, open_workers
+from gwsieve.engine.launch import job_cluster
 from gwsieve.errors import InputError, RunError
-from gwsieve.pipeline.cluster import Cluster
-from gwsieve.pipeline.execution import TASK_SECONDS, TASKS_PER_THREAD, open_workers
-from gwsieve.pipeline.launch import job_cluster
 from gwsieve.settings import make_settings
 
 EXAMPLE = Path(__file__).parents[2] / "configs" / "slurm.yaml"
@@ -132,7 +132,7 @@ def test_blas_has_one_thread_in_tasks_and_is_restored(new_cluster):
 def test_threads_do_not_import_distributed(processes):
     script = """
 import sys
-from gwsieve.pipeline import execution, folder
+from gwsieve.engine import execution, folder
 from gwsieve.settings import Settings
 with execution.open_workers(Settings(), None, [], 1) as workers:
     assert list(workers.map(max, [2])) == [(0, 2)]
@@ -329,7 +329,7 @@ def test_job_script_starts_one_worker_with_this_python(jobqueue, monkeypatch, ki
 def test_ctrl_c_is_still_ours_after_loading_dask_jobqueue(jobqueue, processes):
     script = """
 import contextlib, signal
-from gwsieve.pipeline import launch
+from gwsieve.engine import launch
 signal.signal(signal.SIGINT, print)
 with contextlib.suppress(launch.InputError):
     launch.job_cluster(launch.Settings(cluster="slurm"))
@@ -351,8 +351,8 @@ def test_refused_job_is_reported_with_the_batch_systems_words(jobqueue, tmp_path
 def test_signal_stops_a_block_that_never_ends(processes, number, cluster_kind):
     script = f"""
 import sys, time
-from gwsieve.pipeline.execution import open_workers
-from gwsieve.pipeline.signals import stop_on_signals
+from gwsieve.engine.execution import open_workers
+from gwsieve.engine.signals import stop_on_signals
 from gwsieve.settings import Settings
 
 def endless(shared, item):

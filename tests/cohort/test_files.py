@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from gwsieve import InputError
-from gwsieve.cohort import text
+from gwsieve.tables import text
 
 COVARIATES = "age,sex,site,PC1"
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gwsieve.covariates.additive_model import AdditiveDesign, Basis
-from gwsieve.covariates.additivity import METHODS, additivity
-from gwsieve.covariates.checks import MAX_RESAMPLED_ROWS
-from gwsieve.covariates.features import Features
-from gwsieve.covariates.hsic import hsic
 from gwsieve.errors import InputError
+from gwsieve.table_tests.statistics.additive_model import AdditiveDesign, Basis
+from gwsieve.table_tests.statistics.additivity import METHODS, additivity
+from gwsieve.table_tests.statistics.checks import MAX_RESAMPLED_ROWS
+from gwsieve.table_tests.statistics.features import Features
+from gwsieve.table_tests.statistics.hsic import hsic
 from gwsieve.variables import Trait, Variable
 
 

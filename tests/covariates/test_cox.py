@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from gwsieve.regression.cox import CoxModel, RiskSets
+from gwsieve.stats.cox import CoxModel, RiskSets
 
 # R's coxph: coefficients, standard errors, and the first three martingale residuals.
 COXPH = {

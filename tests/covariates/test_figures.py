@@ -4,8 +4,8 @@ import itertools
 import numpy as np
 import pytest
 
-from gwsieve.covariates.additivity import additivity
-from gwsieve.report.covariate_plots import additivity_figure, survival_figure
+from gwsieve.table_tests.plots import additivity_figure, survival_figure
+from gwsieve.table_tests.statistics.additivity import additivity
 from gwsieve.variables import Trait, Variable
 
 BROKEN_FORMULA = r"$\frac$"  # Drawing it as mathematics would raise.

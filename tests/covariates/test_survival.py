@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gwsieve.covariates.bdc import impute_failures
-from gwsieve.covariates.checks import MAX_RESAMPLED_ROWS
-from gwsieve.covariates.quadratic import chi_square_mixture_tail
-from gwsieve.covariates.rare_groups import Exposure
-from gwsieve.covariates.survival import METHODS, survival
 from gwsieve.errors import InputError
+from gwsieve.stats.quadratic import chi_square_mixture_tail
+from gwsieve.table_tests.statistics.bdc import impute_failures
+from gwsieve.table_tests.statistics.checks import MAX_RESAMPLED_ROWS
+from gwsieve.table_tests.statistics.rare_groups import Exposure
+from gwsieve.table_tests.statistics.survival import METHODS, survival
 from gwsieve.variables import Trait, Variable
 
 

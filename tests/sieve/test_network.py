@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from gwsieve.sieve.crossfit import crossfit_predictions
 from gwsieve.sieve.network import Network, fit_network, sieve_units
+from gwsieve.sieve.out_of_sample import crossfit_predictions
 
 
 def plain_predict(weights, units, x):

@@ -4,8 +4,8 @@ from scipy import stats
 from scipy.special import expit
 from validation.significance import INTRICATE, scenario_pvalue, step_and_wave
 
-from gwsieve.covariates.significance import significance
 from gwsieve.errors import InputError
+from gwsieve.table_tests.statistics.significance import significance
 from gwsieve.variables import Trait, Variable
 
 N = 600

@@ -1,15 +1,15 @@
 """From a BGEN's inflated probabilities to dosages. No length in the data is trusted."""
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Bytes, Ints, Singles
+from gwsieve.kernels.compiling import kernel
 
 SOUND, DAMAGED, POLYPLOID, PAST_ONE = range(4)
 _MISSING, _PLOIDY = 0x80, 0x3F
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def decode_layout_1(
     data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles
 ) -> tuple[int, int]:
@@ -29,7 +29,7 @@ def decode_layout_1(
     return 0, SOUND
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def decode_layout_2(
     data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles
 ) -> tuple[int, int]:
@@ -60,7 +60,7 @@ def decode_layout_2(
     return 0, SOUND
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _decode_usual(
     ploidies: Bytes, values: np.ndarray, phased: int, allele: int, out: Singles
 ) -> bool:
@@ -79,7 +79,7 @@ def _decode_usual(
     return oddities == 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _decode_any(
     ploidies: Bytes,
     values: Bytes,
@@ -118,7 +118,7 @@ def _decode_any(
     return SOUND if (at + 7) // 8 == len(values) else DAMAGED
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _bits(values: Bytes, at: int, bits: int) -> int:
     """The integer in the bits `at` to `at + bits`."""
     word = 0

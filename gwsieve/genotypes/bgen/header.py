@@ -5,7 +5,6 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Bytes, Ints
@@ -14,6 +13,7 @@ from gwsieve.genotypes.blocks import CUT_SHORT, check_sample_count, open_binary,
 from gwsieve.genotypes.fields import strings_at
 from gwsieve.genotypes.protocol import Samples
 from gwsieve.genotypes.sample_files import read_oxford_samples
+from gwsieve.kernels.compiling import kernel
 
 UNCOMPRESSED, ZLIB, ZSTD = 0, 1, 2
 MAX_ID_BYTES = 2**30
@@ -117,7 +117,7 @@ def _parse_ids(block: bytes, n_samples: int) -> list[str] | None:
     return strings_at(raw, starts, stops, "The BGEN").to_numpy(zero_copy_only=False).tolist()
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _find_ids(raw: Bytes, starts: Ints, stops: Ints) -> bool:
     at = 8
     for sample in range(len(starts)):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BufferedReader
 
-import numba
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +16,7 @@ from gwsieve.genotypes.fields import strings_at
 from gwsieve.genotypes.protocol import VARIANT_SCHEMA
 from gwsieve.genotypes.regions import MAX_POSITION
 from gwsieve.genotypes.variants import fill_missing_ids, rows_of_sites
+from gwsieve.kernels.compiling import kernel
 
 MAX_NAME_BYTES = 2**26
 # The columns of `Records.numbers`. The genotypes lie from DATA to END, and inflate to SIZE bytes.
@@ -114,7 +114,7 @@ def _scan_windows(
             )
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _integer(raw: Bytes, at: int, width: int) -> int:
     """A little-endian integer, of the bytes that lie inside `raw`."""
     value = 0
@@ -123,7 +123,7 @@ def _integer(raw: Bytes, at: int, width: int) -> int:
     return value
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _scan(
     raw: Bytes, start: int, stop: int, layout: int, compressed: bool, n_samples: int
 ) -> tuple[Ints, Ints, Bytes]:

@@ -1,12 +1,10 @@
 """From the bytes of BCF records to sites, calls and dosages. No length field is trusted."""
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Bytes, Singles
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.genotypes.regions import MAX_POSITION
-from gwsieve.genotypes.vcf.loads import float32_at, int8_at, int16_at, int32_at, step
 from gwsieve.genotypes.vcf.sites import (
     ABSENT,
     BAD_GT,
@@ -28,6 +26,8 @@ from gwsieve.genotypes.vcf.sites import (
     narrow,
 )
 from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, PIECE_BYTES
+from gwsieve.kernels.compiling import kernel
+from gwsieve.kernels.loads import float32_at, int8_at, int16_at, int32_at, step
 
 # Where the fixed fields of a record are, after its two lengths.
 _CONTIG, _POSITION, _N_INFO, _N_ALLELES, _N_SAMPLES, _N_FORMATS, _ID = 8, 12, 24, 26, 28, 31, 32
@@ -86,7 +86,7 @@ def _is_site(data: Bytes, start: int, stop: int, layout: Layout) -> bool:
     return at == stop and n_alleles > 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def next_record(data: Bytes, at: int, until: int, size: int, layout: Layout) -> int:
     """The first place from `at` to `until` that has every mark of a record's start, or ABSENT.
 
@@ -101,7 +101,7 @@ def next_record(data: Bytes, at: int, until: int, size: int, layout: Layout) -> 
     return ABSENT
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def find_sites(
     data: Bytes, at: int, size: int, layout: Layout, sites: Site
 ) -> tuple[int, int, int]:
@@ -166,7 +166,7 @@ def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout,
     return 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
     """Fill a row of `calls` for each site. GT holds each allele plus one, above a phase bit."""
     for row in range(len(sites)):
@@ -200,7 +200,7 @@ def _call(first: int, second: int, haploid: bool, allele: int, n_alleles: int) -
     return np.uint8(call | HAPLOID if haploid & (call < FIRST_FAULT) else call)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages: Singles) -> None:
     """Fill a row of `calls` and of `dosages` for each site; the latter NaN where there is none."""
     read_calls(data, sites, layout, calls)

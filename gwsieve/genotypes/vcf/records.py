@@ -17,7 +17,6 @@ from gwsieve.genotypes.protocol import VARIANT_SCHEMA
 from gwsieve.genotypes.regions import MAX_POSITION
 from gwsieve.genotypes.variants import fill_missing_ids
 from gwsieve.genotypes.vcf import bcf_kernels, text_kernels
-from gwsieve.genotypes.vcf.loads import WIDTH
 from gwsieve.genotypes.vcf.sites import (
     ABSENT,
     BAD_POSITION,
@@ -34,6 +33,7 @@ from gwsieve.genotypes.vcf.streams import (
     Stream,
     too_long,
 )
+from gwsieve.kernels.loads import WIDTH
 
 WINDOW_BYTES = 2**23  # Small enough to stay in the processor's cache while it is parsed.
 _WINDOW_SITES = 3 * MAX_ALLELES

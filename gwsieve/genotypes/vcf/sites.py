@@ -6,12 +6,12 @@ HAPLOID, or else a fault.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Bytes, Singles
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
-from gwsieve.genotypes.vcf.loads import step
+from gwsieve.kernels.compiling import kernel
+from gwsieve.kernels.loads import step
 
 MAX_ALLELES = 10_000
 
@@ -126,7 +126,7 @@ def make_dosage(values: Singles, count: int, site: Site, call: int) -> tuple[flo
     return (0, BAD_GP) if abs(total - 1) > _GP_ROUNDING else (copies / total, call)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def finish_dosages(sites: Site, calls: Bytes, dosages: Singles) -> None:
     """Double haploid DS, take the call where there is no dosage, and mark values out of range."""
     for row in range(len(sites)):
@@ -148,7 +148,7 @@ def finish_dosages(sites: Site, calls: Bytes, dosages: Singles) -> None:
             row_dosages[i] = called if np.isnan(dosage) else clipped
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def pack_calls(quads: np.ndarray, packed: Bytes) -> None:
     """Pack calls that are given as a flat uint32 view, four to an element."""
     for i in range(len(packed)):

@@ -1,12 +1,10 @@
 """From the bytes of VCF lines to sites, calls and dosages."""
 
-import numba
 import numpy as np
 
 from gwsieve.arrays import Bytes, Ints, Singles
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.genotypes.regions import MAX_POSITION
-from gwsieve.genotypes.vcf.loads import WIDTH, int32_at, matches, step, trailing_zeros
 from gwsieve.genotypes.vcf.sites import (
     ABSENT,
     BAD_COLUMNS,
@@ -38,19 +36,21 @@ from gwsieve.genotypes.vcf.text_values import (
     subfield_word,
     word_value,
 )
+from gwsieve.kernels.compiling import kernel
+from gwsieve.kernels.loads import WIDTH, int32_at, matches, step, trailing_zeros
 
 _RETURN, _DOT, _HASH = b"\r.#"
 _GT, _DS, _GP = (int.from_bytes(key, "little") for key in (b"GT", b"DS", b"GP"))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def next_record(data: Bytes, at: int, until: int, size: int, layout: Layout) -> int:
     """The start of the line that follows a line break from `at` to `until`, or ABSENT."""
     newline = find(data, at, until, NEWLINE)
     return newline + 1 if newline < until else ABSENT
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def find_sites(
     data: Bytes, at: int, size: int, layout: Layout, sites: Site
 ) -> tuple[int, int, int]:
@@ -123,7 +123,7 @@ def _parse_site(data: Bytes, start: int, stop: int, layout: Layout, site: Site) 
     return 0
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
     """Fill a row of `calls` for each site."""
     tabs = np.empty(layout.n_samples + WIDTH + 2, np.int64)
@@ -134,7 +134,7 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
             _read_columns(data, site, tabs, words, row_calls)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages: Singles) -> None:
     """Fill a row of `calls` and of `dosages` for each site; the latter NaN where there is none."""
     tabs = np.empty(layout.n_samples + WIDTH + 2, np.int64)

@@ -4,7 +4,6 @@ import numpy as np
 
 from gwsieve.arrays import Bytes
 from gwsieve.genotypes.protocol import MISSING
-from gwsieve.genotypes.vcf.loads import WIDTH, int32_at, int64_at, matches, step, trailing_zeros
 from gwsieve.genotypes.vcf.sites import (
     BAD_GT,
     FIRST_FAULT,
@@ -12,6 +11,7 @@ from gwsieve.genotypes.vcf.sites import (
     POLYPLOID,
     make_call,
 )
+from gwsieve.kernels.loads import WIDTH, int32_at, int64_at, matches, step, trailing_zeros
 
 # As NumPy scalars they share one specialisation of each function; plain ints would get one each.
 TAB, NEWLINE, COLON, COMMA = np.frombuffer(b"\t\n:,", np.uint8)

@@ -1,0 +1,105 @@
+"""The samples and models that the traits are tested with, which differ on X and Y."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from pandas.util import hash_array
+
+from gwsieve.arrays import Bools
+from gwsieve.association.alleles import Filters
+from gwsieve.association.scanner import Scanner
+from gwsieve.association.trait_test import TraitTest
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.engine.execution import limit_blas
+from gwsieve.errors import InputError
+from gwsieve.genotypes.protocol import MALE, UNKNOWN_SEX
+from gwsieve.genotypes.regions import AUTOSOMAL, X_LINKED
+from gwsieve.settings import Settings
+from gwsieve.variables import Variable
+
+_FITTING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Stratum:
+    cohort: Cohort
+    test: TraitTest
+
+
+class Strata:
+    """The traits on one kind of chromosome, by number. One that cannot be fitted is absent."""
+
+    def __init__(self, strata: Sequence[Stratum | None]) -> None:
+        self.traits = {trait: stratum for trait, stratum in enumerate(strata) if stratum}
+        self.scanner = Scanner({trait: stratum.test for trait, stratum in self.traits.items()})
+
+
+class Models:
+    """Every trait in one set of genotyped samples. X and Y are fitted when first met."""
+
+    def __init__(
+        self, cohorts: Sequence[Cohort], n_samples: int, settings: Settings, n_threads: int
+    ) -> None:
+        self.cohorts, self.n_samples = cohorts, n_samples
+        self._method, self._seed = settings.method, settings.seed
+        self._filters = Filters(settings.maf, settings.mac, settings.geno, settings.min_info)
+        with ThreadPoolExecutor(n_threads) as pool:
+            self._strata = {AUTOSOMAL: Strata(list(pool.map(self._fit, cohorts)))}
+
+    def on(self, kind: int) -> Strata:
+        if kind not in self._strata:
+            with _FITTING:
+                if kind not in self._strata:
+                    fit = partial(self._fit_sex_linked, kind)
+                    self._strata[kind] = Strata(list(map(fit, self.cohorts)))
+        return self._strata[kind]
+
+    def _fit_sex_linked(self, kind: int, cohort: Cohort) -> Stratum | None:
+        if not knows_sex(cohort):
+            if self._method == "split" and kind == X_LINKED:
+                raise InputError(
+                    "--method split needs the samples' sex on chromosome X. Add a column `sex` "
+                    "(male/female or 1/2) to the table of traits, or leave out X with --region."
+                )
+            return self._fit(cohort, hidden_sex=True)
+        cohort = cohort.take(cohort.sex != UNKNOWN_SEX if kind == X_LINKED else cohort.sex == MALE)
+        male, trait = cohort.sex == MALE, cohort.trait
+        varies = len(np.unique(trait.values)) > 1 and (trait.event is None or trait.event.any())
+        cohort = replace(cohort, covariates=(*cohort.covariates, Variable("sex", male * 1.0)))
+        try:
+            return self._fit(cohort, haploid=male) if varies else None
+        except InputError:  # Too few males for the covariates, say. The other variants stand.
+            return None
+
+    def _fit(
+        self, cohort: Cohort, haploid: Bools | None = None, hidden_sex: bool = False
+    ) -> Stratum:
+        with limit_blas():
+            test = TraitTest(
+                cohort.trait,
+                cohort.covariates,
+                cohort.columns,
+                self.n_samples,
+                first_half=_first_half(cohort.ids, self._seed),
+                haploid=np.zeros(len(cohort.ids), bool) if haploid is None else haploid,
+                method=self._method,
+                seed=self._seed,
+                filters=self._filters,
+                hidden_sex=hidden_sex,
+            )
+        return Stratum(cohort, test)
+
+
+def knows_sex(cohort: Cohort) -> bool:
+    return bool(np.mean(cohort.sex != UNKNOWN_SEX) > 0.5)
+
+
+def _first_half(ids: np.ndarray, seed: int) -> Bools:
+    key = hashlib.blake2b(str(seed).encode(), digest_size=8).hexdigest()
+    hashes = hash_array(ids, hash_key=key, categorize=False)
+    return hashes < np.sort(hashes)[len(hashes) // 2]

@@ -1,0 +1,1 @@
+"""Workers, clusters and the run folder. Knows no genetics."""

@@ -1,0 +1,192 @@
+"""Running tasks on a Dask cluster whose workers may come and go."""
+
+import logging
+import pkgutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker
+
+from gwsieve import __version__
+from gwsieve.engine.execution import POLL_SECONDS, Function
+from gwsieve.engine.identity import describe_file
+from gwsieve.engine.launch import connect
+from gwsieve.engine.remote import Janitor, SharedState, require_files, require_version, run_task
+from gwsieve.errors import InputError, RunError
+from gwsieve.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+REMIND_SECONDS = 300
+RESUBMIT_SECONDS = 20
+CONTINUE = "run the same command again to continue; finished blocks are kept."
+
+
+class Cluster:
+    """The `Backend` for a Dask client. A thread watches the workers and replaces ended jobs."""
+
+    items_per_task = 16  # A task costs the scheduler, the client and the worker milliseconds.
+
+    def __init__(self, client: Client, submit_jobs: Callable[[], None] | None) -> None:
+        self._client, self._submit_jobs = client, submit_jobs
+        self._address = client.scheduler.address
+        self._run = f"gwsieve-{uuid.uuid4().hex[:12]}"
+        self._n_submitted = self._n_threads = 0
+        self._unfinished: set[Future] = set()
+        self._installed = False
+        self._closed = threading.Event()
+
+    def start(self, paths: Sequence[Path], shared: object) -> None:
+        """Wait for a worker, check those that are there, and hand out `shared`."""
+        files = [describe_file(path) for path in paths]
+        with self._talking():
+            self._check_scheduler()
+            if self._submit_jobs:
+                self._submit_jobs()
+            threading.Thread(target=self._watch, name="gwsieve-watch", daemon=True).start()
+            while not self.threads():
+                time.sleep(0.02)
+            versions = self._on_workers(pkgutil.resolve_name, "gwsieve:__version__")
+            for worker, version in versions.items():
+                require_version(f"The worker {worker}", version, __version__)
+            for failure in filter(None, self._on_workers(require_files, files).values()):
+                raise failure
+            self._client.register_plugin(Janitor(self._run, self._client.id), name=self._run)
+            self._installed = True
+            self._install(SharedState(__version__, files, cloudpickle.dumps(shared)))
+
+    def threads(self) -> int:
+        if self._client.status != "running":
+            raise self._lost()
+        return self._n_threads
+
+    def submit(self, function: Function, item: Any) -> Future:
+        self._n_submitted += 1
+        call = cloudpickle.dumps((function, item))
+        with self._talking():
+            key = (self._run, self._n_submitted)
+            future = self._client.submit(run_task, self._run, call, key=key)
+        self._unfinished.add(future)
+        return future
+
+    def result(self, future: Future) -> Any:
+        try:
+            with self._talking(future):
+                return future.result()
+        except KilledWorker as error:
+            raise RunError(
+                f"{error.allowed_failures + 1} workers died on the same block, the last of them"
+                f" {error.last_worker.address}. The usual cause is too little memory: give each"
+                f" worker more, or fewer threads. Then {CONTINUE}"
+            ) from error
+        finally:
+            self._unfinished.remove(future)
+            future.release()
+
+    def close(self) -> None:
+        """Leave nothing of this run on a cluster that outlives it."""
+        self._closed.set()
+        if self._installed and self._client.status == "running":
+            with suppress(OSError, ValueError):
+                self._client.cancel(list(self._unfinished))
+                self._client.unregister_scheduler_plugin(self._run)
+                self._client.unregister_worker_plugin(self._run)
+
+    def _check_scheduler(self) -> None:
+        try:
+            version = self._client.run_on_scheduler(pkgutil.resolve_name, "gwsieve:__version__")
+        except ImportError as error:
+            version = error
+        require_version(f"The scheduler {self._address}", version, __version__)
+        if self._client.run_on_scheduler(lambda: find_spec("bokeh") is not None):
+            logger.info("Dask dashboard: %s", self._client.dashboard_link)
+        else:
+            logger.info("No Dask dashboard: the scheduler lacks bokeh (pip install bokeh).")
+
+    def _on_workers(self, function: Callable[[Any], Any], argument: Any) -> dict[str, Any]:
+        """What `function` returns or raises on each worker, but for those that have just left."""
+        answers = self._client.run(function, argument, on_error="return")
+        return {key: answer for key, answer in answers.items() if not isinstance(answer, OSError)}
+
+    def _install(self, state: SharedState, attempts: int = 5) -> None:
+        try:
+            self._client.register_plugin(state, name=self._run)
+        except OSError:  # A worker that leaves just now fails the call for all.
+            if attempts == 1 or self._client.status != "running":
+                raise
+            self._install(state, attempts - 1)
+
+    def _watch(self) -> None:
+        n_workers, reminded, resubmitted = 0, -float("inf"), time.monotonic()
+        while not self._closed.is_set() and self._client.status == "running":
+            try:
+                threads = self._client.nthreads()
+            except Exception:  # The run's own thread reports a lost scheduler.
+                logger.debug("Cannot ask the scheduler for its workers.", exc_info=True)
+            else:
+                now = time.monotonic()
+                self._n_threads = sum(threads.values())
+                if threads and len(threads) != n_workers:
+                    level = logging.DEBUG if n_workers else logging.INFO
+                    logger.log(
+                        level, "Workers: %d, with %d threads.", len(threads), self._n_threads
+                    )
+                if not threads and (n_workers or now > reminded + REMIND_SECONDS):
+                    self._report_waiting()
+                    reminded = now
+                n_workers = len(threads)
+                if self._submit_jobs and now > resubmitted + RESUBMIT_SECONDS:
+                    self._resubmit(self._submit_jobs)
+                    resubmitted = now
+            self._closed.wait(POLL_SECONDS)
+
+    def _report_waiting(self) -> None:
+        state = "All workers have left" if self._installed else "No worker has arrived yet"
+        advice = f"Start some with: dask worker {self._address}"
+        if self._submit_jobs:
+            advice = "If the jobs are no longer in the queue, read their logs."
+        logger.info("%s; waiting. %s", state, advice)
+
+    def _resubmit(self, submit_jobs: Callable[[], None]) -> None:
+        try:
+            submit_jobs()
+        except RunError as error:  # The workers that are left carry on, and it is tried again.
+            logger.debug("%s", error)
+
+    @contextmanager
+    def _talking(self, future: Future | None = None) -> Iterator[None]:
+        """Report a broken connection as such, but let through what the task `future` raised."""
+        try:
+            yield
+        except (Exception, CancelledError) as error:
+            broken = isinstance(error, OSError | CancelledError) or self._client.status != "running"
+            if not broken or isinstance(error, RunError) or (future and future.status == "error"):
+                raise
+            raise self._lost() from error
+
+    def _lost(self) -> RunError:
+        return RunError(
+            f"Lost the Dask scheduler at {self._address}. Once it is running again, {CONTINUE}"
+        )
+
+
+@contextmanager
+def open_cluster(
+    settings: Settings, client: Any, paths: Sequence[Path], shared: object
+) -> Iterator[Cluster]:
+    """Use `client`, or else the cluster that `settings` name. What is started here is stopped."""
+    if client is not None and not (isinstance(client, Client) and client.status == "running"):
+        raise InputError(f"client must be an open dask.distributed.Client, not {client!r}.")
+    with ExitStack() as stack:
+        cluster = Cluster(*((client, None) if client else stack.enter_context(connect(settings))))
+        stack.callback(cluster.close)
+        cluster.start(paths, shared)
+        yield cluster

@@ -1,0 +1,190 @@
+"""Rows of float32 that stay in vector registers, and the bit operations that numba lacks.
+
+Plain numba loops keep a short accumulator in memory. These intrinsics use LLVM's vector types
+instead, which compile for any instruction set. A row's width is part of its array's dtype.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+# Callers leave out an intrinsic's first argument, which numba's own annotations do not show.
+intrinsic: Callable[[Callable], Callable[..., Any]] = extending.intrinsic
+
+LANES = 16  # One 64-byte cache line.
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def zero_rows(shape: tuple[int, ...], width: int) -> np.ndarray:
+    """Make an array of cache-aligned rows of `width` float32 values."""
+    dtype = np.dtype(f"S{4 * width}")  # Unlike a record's, this type's name shows its width.
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def row_values(rows: np.ndarray) -> np.ndarray:
+    """A float32 view of rows, with their values along a new last axis."""
+    return rows[..., None].view(np.float32)
+
+
+class _Row(types.Type):
+    def __init__(self, n_vectors: int) -> None:
+        self.n_vectors = n_vectors
+        super().__init__(f"Row({n_vectors})")
+
+
+@register_model(_Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Row) -> None:
+        super().__init__(manager, row, ir.ArrayType(_VECTOR, row.n_vectors))
+
+
+def _row_of(rows: Any) -> _Row:
+    return _Row(rows.dtype.count // (4 * LANES))
+
+
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The address of ``args[0].flat[args[1]]``."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list:
+    first = builder.bitcast(_element(context, builder, signature, args), _VECTOR.as_pointer())
+    n_vectors = _row_of(signature.args[0]).n_vectors
+    return [builder.gep(first, [cgutils.intp_t(index)]) for index in range(n_vectors)]
+
+
+def _splat(builder: Any, value: Any, width: int) -> Any:
+    vector = ir.VectorType(value.type, width)(ir.Undefined)
+    vector = builder.insert_element(vector, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, width)(None))
+
+
+@intrinsic
+def zero_like(typing_context: Any, rows: Any) -> tuple[Any, Callable]:
+    row = _row_of(rows)
+    return row(rows), lambda context, *_: context.get_constant_null(row)
+
+
+@intrinsic
+def load(typing_context: Any, rows: Any, index: Any) -> tuple[Any, Callable]:
+    """``rows[index]``, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _addresses(context, builder, signature, args)
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
+
+    return _row_of(rows)(rows, index), generate
+
+
+@intrinsic
+def store(typing_context: Any, rows: Any, index: Any, row: Any) -> tuple[Any, Callable]:
+    """``rows[index] = row``, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        addresses = _addresses(context, builder, signature, args)
+        for at, vector in zip(addresses, cgutils.unpack_tuple(builder, args[2]), strict=True):
+            builder.store(vector, at, align=4)
+
+    return types.void(rows, index, row), generate
+
+
+@intrinsic
+def add(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, row) for row in args), strict=True)
+        return cgutils.pack_array(builder, [builder.fadd(a, b) for a, b in pairs])
+
+    return left(left, right), generate
+
+
+@intrinsic
+def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> tuple[Any, Callable]:
+    """``total + scale * row``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        scales = _splat(builder, args[1], LANES)
+        fused = ["contract"]
+        pairs = zip(*(cgutils.unpack_tuple(builder, row) for row in args[::2]), strict=True)
+        sums = [
+            builder.fadd(a, builder.fmul(scales, b, flags=fused), flags=fused) for a, b in pairs
+        ]
+        return cgutils.pack_array(builder, sums)
+
+    return total(total, types.float32, row), generate
+
+
+@intrinsic
+def accumulate(typing_context: Any, totals: Any, start: Any, row: Any) -> tuple[Any, Callable]:
+    """Add a row to a flat float64 array from `start` on, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wide = ir.VectorType(ir.DoubleType(), LANES)
+        first = builder.bitcast(_element(context, builder, signature, args), wide.as_pointer())
+        for index, vector in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            at = builder.gep(first, [cgutils.intp_t(index)])
+            total = builder.fadd(builder.load(at, align=8), builder.fpext(vector, wide))
+            builder.store(total, at, align=8)
+
+    return types.void(totals, start, row), generate
+
+
+@intrinsic
+def read_word(typing_context: Any, data: Any, offset: Any) -> tuple[Any, Callable]:
+    """The 64-bit word at any byte offset of a uint8 array, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = _element(context, builder, signature, args)
+        return builder.load(builder.bitcast(at, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, data: Any, offset: Any) -> tuple[Any, Callable]:
+    """Ask for a byte's cache line. An offset past the array's end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = _element(context, builder, signature, args)
+        i32 = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [at.type, i32, i32, i32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [at, i32(0), i32(3), i32(1)])
+
+    return types.void(data, types.intp), generate
+
+
+@intrinsic
+def bits_above(typing_context: Any, values: Any, start: Any, limit: Any) -> tuple[Any, Callable]:
+    """A bit for each of 64 float32 values from `start` on: is it above `limit`, or NaN?"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.VectorType(ir.FloatType(), 64)
+        at = builder.bitcast(_element(context, builder, signature, args), wide.as_pointer())
+        above = builder.fcmp_unordered(">", builder.load(at, align=4), _splat(builder, args[2], 64))
+        return builder.bitcast(above, ir.IntType(64))
+
+    return types.uint64(values, start, types.float32), generate
+
+
+@intrinsic
+def count_ones(typing_context: Any, word: Any) -> tuple[Any, Callable]:
+    return types.intp(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, word: Any) -> tuple[Any, Callable]:
+    """The place of the lowest set bit of a word; 64 if there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.intp(types.uint64), generate

@@ -1,1 +1,0 @@
-"""A scan from settings to output folder."""

@@ -1,1 +1,0 @@
-"""Logistic and Cox regression."""

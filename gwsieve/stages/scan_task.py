@@ -1,0 +1,105 @@
+"""The scan of one block: read it, test it for every trait, and return its rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gwsieve.association.crossfit import MODELS, Crossfit
+from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.engine.parts import Part
+from gwsieve.genotypes.protocol import Batch
+from gwsieve.genotypes.regions import AUTOSOMAL, canonical_chromosome, chromosome_kinds
+from gwsieve.results.schema import STATUSES, result_schema
+from gwsieve.stages.plan import Analysis, Task
+
+SEX_LINKED = "sex_linked"
+
+_MOST_AT_ONCE = 4096
+_SMALLEST_P = np.finfo(float).tiny
+
+
+def scan_block(analysis: Analysis, task: Task) -> Part:
+    models = analysis.models[task.sample_set]
+    traits = [cohort.trait for cohort in models.cohorts]
+    schema = result_schema(analysis.method, any(trait.kind == "binary" for trait in traits))
+    tables = [[schema.empty_table()] for _ in traits]
+    counts: Counter[str] = Counter()
+    for batch in task.block.read(lambda variants: analysis.selection.mark(variants, counts)):
+        for kind, piece in _pieces(batch, analysis.build):
+            strata, n_variants = models.on(kind), len(piece.variants)
+            counts[SEX_LINKED] += n_variants * (kind != AUTOSOMAL)
+            keys = _split_keys(piece.variants) if analysis.method == "split" else None
+            tested = strata.scanner.test(piece.genotypes, keys)
+            for number, trait in enumerate(traits):
+                if number in tested:
+                    columns = _columns(tested[number], strata.traits[number].test)
+                else:
+                    failed = pa.repeat("fit_failed", n_variants)
+                    columns = {"n": np.zeros(n_variants), "status": failed}
+                columns["phenotype"] = pa.repeat(trait.name, n_variants)
+                tables[number].append(_table(schema, piece.variants, columns))
+    return Part.of([pa.concat_tables(found).combine_chunks() for found in tables], counts)
+
+
+def _pieces(batch: Batch, build: str | None) -> Iterator[tuple[int, Batch]]:
+    """Cut a batch where it passes between autosomes, X and Y, and to suit the cache."""
+    kinds = chromosome_kinds(batch.variants, build)
+    cuts = np.linspace(0, len(kinds), -(-len(kinds) // _MOST_AT_ONCE) + 1, dtype=int)
+    for start, stop in pairwise(np.union1d(cuts, np.flatnonzero(np.diff(kinds)) + 1).tolist()):
+        yield int(kinds[start]), Batch(batch.variants[start:stop], batch.genotypes[start:stop])
+
+
+def p_value(log_p: np.ndarray) -> np.ndarray:
+    return np.maximum(np.exp(log_p), _SMALLEST_P)
+
+
+def _columns(tested: Tested, test: TraitTest) -> dict:
+    """The columns of the results, as NumPy arrays with NaN for null or as Arrow arrays."""
+    columns: dict = dict(tested.columns)
+    status = np.select(
+        list(tested.failures.values()), [STATUSES.index(name) for name in tested.failures]
+    )
+    columns["status"] = pa.array(STATUSES).take(status)
+    for name in [name for name in columns if name.startswith("log_p")]:
+        part = name.removeprefix("log_p")
+        columns[f"p{part or '_value'}"] = p_value(columns[name])
+        columns[f"neg_log10_p{part}"] = np.abs(columns[name]) / np.log(10)
+    if isinstance(test.method, Crossfit) and "best_model" in columns:
+        for name, labels in ("best_model", MODELS), ("best_covariate", test.method.covariates):
+            codes = _arrow(columns[name], pa.int32())
+            columns[name] = pa.array(labels, pa.string()).take(codes)
+    return columns
+
+
+def _table(schema: pa.Schema, variants: pa.Table, columns: dict) -> pa.Table:
+    arrays = []
+    for field in schema:
+        if field.name in variants.column_names:
+            arrays.append(variants[field.name])
+        elif isinstance(column := columns.get(field.name), np.ndarray):
+            arrays.append(_arrow(column, field.type))
+        else:
+            arrays.append(pa.nulls(len(variants), field.type) if column is None else column)
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _arrow(values: np.ndarray, kind: pa.DataType) -> pa.Array:
+    return pa.array(values, from_pandas=True).cast(kind)
+
+
+def _split_keys(variants: pa.Table) -> Keys:
+    """Hash each variant's place and alleles, whichever way the file spells and orders them."""
+    table = variants.to_pandas()
+    alleles = table["effect_allele"].str.upper(), table["other_allele"].str.upper()
+    in_order = alleles[0] <= alleles[1]
+    identity = {
+        "chromosome": table["chromosome"].map(canonical_chromosome),
+        "position": table["position"],
+        "first": alleles[0].where(in_order, alleles[1]),
+        "second": alleles[1].where(in_order, alleles[0]),
+    }
+    return pd.util.hash_pandas_object(pd.DataFrame(identity), index=False).to_numpy()

@@ -1,0 +1,1 @@
+"""Regressions, tails, combined p-values and quadratic forms, on arrays."""

@@ -1,0 +1,71 @@
+"""Tails of a score, given which samples carry its weight.
+
+Residuals differ in shape with the fitted value: where few are cases, a case's residual is large
+and rare. An allele of such a group, judged against everyone's residuals, gets absurd p-values. So
+each sample's residual is taken as a draw from those with a like fitted value.
+"""
+
+import numpy as np
+
+from gwsieve.arrays import Floats
+from gwsieve.stats.tails import NORMAL_UP_TO, POWERS, Cumulants, normal_log_p, three_classes
+
+_MOST_POOLS = 8
+_SMALLEST_POOL = 30
+
+
+class Pools:
+    """Residuals grouped by equal steps of the fitted value. `members` has a 0/1 row per pool."""
+
+    def __init__(self, residual: Floats, fitted: Floats) -> None:
+        (low, high), edges, below = np.quantile(fitted, [0.005, 0.995]), [], 0
+        for edge in np.linspace(low, high, _MOST_POOLS + 1)[1:-1]:
+            count = int(np.count_nonzero(fitted < edge))
+            if min(count - below, len(fitted) - count) >= _SMALLEST_POOL:
+                edges.append(edge)
+                below = count
+        groups = np.digitize(fitted, edges) == np.arange(len(edges) + 1)[:, None]
+        varying = [group for group in groups if np.ptp(residual[group]) > 0]
+        self.members = np.array(varying or [groups.any(axis=0)])
+        pools = [residual[group] for group in self.members]
+        self._spreads = np.array([pool.std() for pool in pools])
+        self._cumulants = Cumulants([pool - pool.mean() for pool in pools])
+
+    def log_p(self, score: Floats, z: Floats, power_sums: Floats, pool_sums: Floats) -> Floats:
+        """Two-sided tails of the scores Σ weight·residual, standardised as `z` or less.
+
+        The sums have a row per test: Σ weight**POWERS, and each pool's Σ weight².
+        """
+        spread = np.sqrt(pool_sums @ self._spreads**2)
+        z = np.copysign(np.minimum(np.abs(z), np.abs(score) / np.maximum(spread, 1e-300)), z)
+        log_p, far = normal_log_p(z), (np.abs(z) > NORMAL_UP_TO) & (spread > 0)
+        values, counts = three_classes(power_sums[far])
+        shares, n_pools = pool_sums[far] / power_sums[far, :1], len(self._spreads)
+        log_p[far] = self._cumulants.log_p(
+            z[far],
+            np.tile(values, n_pools) * self._spreads.repeat(3),
+            np.tile(counts, n_pools) * shares.repeat(3, axis=1),
+            np.arange(n_pools).repeat(3),
+        )
+        return log_p
+
+
+def score_log_p(z: Floats, weights: Floats, residual: Floats, fitted: Floats) -> Floats:
+    """Two-sided tails of the standardised scores ``weights @ residual``, a test per row.
+
+    It is the larger of the tails against everyone's residuals and against the pools'.
+    """
+    log_p = normal_log_p(z)
+    far = np.abs(z) > NORMAL_UP_TO
+    if far.any():
+        z, weights, pools = z[far], weights[far], Pools(residual, fitted)
+        power, sums = weights, []
+        for _ in POWERS:
+            power = power * weights
+            sums.append(power.sum(axis=1))
+        power_sums = np.column_stack(sums)
+        log_p[far] = np.maximum(
+            Cumulants([residual]).log_p(z, *three_classes(power_sums)),
+            pools.log_p(weights @ residual, z, power_sums, weights**2 @ pools.members.T),
+        )
+    return log_p

@@ -1,0 +1,115 @@
+"""Tail probabilities in natural logs: normal and saddlepoint."""
+
+import math
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints
+from gwsieve.kernels.compiling import kernel
+
+# Up to this |z|, log p / |z| is a polynomial to 1e-13, which is far cheaper than erfc.
+_CENTRAL = 3.0
+_NODES = (1 + np.cos(np.pi * (np.arange(19) + 0.5) / 19)) / 2
+_SLOPES = [math.log(math.erfc(z / math.sqrt(2))) / z for z in _CENTRAL * _NODES]
+_CENTRAL_SLOPE = np.linalg.solve(np.vander(_NODES - 0.5), _SLOPES)
+
+
+@kernel(error_model="numpy")
+def _log_normal_tail(z: float) -> float:
+    if z < 30:
+        return math.log(0.5 * math.erfc(z / math.sqrt(2)))
+    return -0.5 * z * z - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(3 / z**4 - 1 / z**2)
+
+
+@kernel(inline="always")
+def _row(tables: Floats, table: int, row: int) -> tuple:
+    """A tuple, since counting the references to a view would cost more than the arithmetic."""
+    return (
+        tables[table, row, 0],
+        tables[table, row, 1],
+        tables[table, row, 2],
+        tables[table, row, 3],
+    )
+
+
+@kernel(error_model="numpy")
+def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which: Ints) -> tuple:
+    """Σ count·K(t·value) and two derivatives, by cubic interpolation in the table."""
+    cgf = slope = curvature = 0.0
+    for index in range(len(values)):
+        value, count, table = values[index], counts[index], which[index]
+        if count <= 0:
+            continue
+        at = t * value
+        cell, stride = 0, tables.shape[1] // 2
+        while stride:  # The table has 2^k + 1 rows.
+            cell += stride * (tables[table, np.uint64(cell + stride), 0] <= at)
+            stride >>= 1
+        left, right = _row(tables, table, cell), _row(tables, table, cell + 1)
+        step = right[0] - left[0]
+        b = (at - left[0]) / step
+        a = 1 - b
+        wa, wb, da, db = a * a * (1 + 2 * b), b * b * (1 + 2 * a), a * a * b, -b * b * a
+        cgf += count * (wa * left[1] + wb * right[1] + step * (da * left[2] + db * right[2]))
+        first = wa * left[2] + wb * right[2] + step * (da * left[3] + db * right[3])
+        slope += count * value * first
+        second = a * (a - 2 * b) * left[3] + b * (b - 2 * a) * right[3]
+        second += 6 * a * b * (right[2] - left[2]) / step
+        curvature += count * value * value * max(second, 0.0)
+    return cgf, slope, curvature
+
+
+@kernel(error_model="numpy")
+def _log_saddlepoint_tail(
+    total: float, variance: float, values: Floats, counts: Floats, tables: Floats, which: Ints
+) -> float:
+    """The log chance that the sum lies beyond `total`, on that side of 0."""
+    largest = 0.0
+    for index in range(len(values)):
+        if counts[index] > 0:
+            largest = max(largest, abs(values[index]))
+    sign, target = math.copysign(1.0, total), abs(total)
+    reach = tables[0, -1, 0] / largest
+    low, high = 0.0, reach * (1 + 1e-10)  # The reach itself is tried before any halving.
+    t = min(target / variance, reach)
+    for _ in range(60):
+        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, tables, which)
+        chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
+        if abs(gap) < 1e-5 * spread and chernoff < 0:
+            w = math.sqrt(-2 * chernoff)
+            return min(_log_normal_tail(w + math.log(t * spread / w) / w), chernoff)
+        low, high = (t, high) if gap > 0 else (low, t)
+        if high - low <= 1e-9 * high:
+            break
+        t = min(t + gap / max(curvature, 1e-300), reach)
+        if not low < t < high:
+            t = 0.5 * (low + high)
+    return min(chernoff, 0.0)  # At the edge of what the residuals can sum to.
+
+
+@kernel(error_model="numpy")
+def saddlepoint_tails(
+    z: Floats, values: Floats, counts: Floats, tables: Floats, which: Ints, log_p: Floats
+) -> None:
+    """Overwrite `log_p` with two-sided tails; see `Cumulants.log_p`."""
+    for test in range(len(z)):
+        variance = 0.0
+        for index in range(values.shape[1]):
+            variance += counts[test, index] * values[test, index] ** 2
+        total, classes = z[test] * math.sqrt(variance), (values[test], counts[test])
+        near = _log_saddlepoint_tail(total, variance, *classes, tables, which[test])
+        far = _log_saddlepoint_tail(-total, variance, *classes, tables, which[test])
+        log_p[test] = min(max(near, far) + math.log1p(math.exp(-abs(near - far))), 0.0)
+
+
+@kernel(error_model="numpy")
+def normal_tails(z: Floats, log_p: Floats) -> None:
+    """Overwrite the flat `log_p` with two-sided tails."""
+    for test in range(len(z)):
+        size, slope = abs(z[test]), 0.0
+        for power in range(len(_CENTRAL_SLOPE)):
+            slope = slope * (size / _CENTRAL - 0.5) + _CENTRAL_SLOPE[power]
+        log_p[test] = size * slope
+    for test in range(len(z)):
+        if abs(z[test]) > _CENTRAL:
+            log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))

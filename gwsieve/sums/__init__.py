@@ -1,0 +1,1 @@
+"""Sums of per-sample features over each variant's genotype classes."""

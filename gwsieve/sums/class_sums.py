@@ -1,0 +1,138 @@
+"""Sums of per-sample features over a variant's genotype classes: the scan's one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
+from gwsieve.kernels.lanes import LANES, row_values, zero_rows
+from gwsieve.sums.call_sums_kernels import TABLE_ROWS, sum_calls, survey_calls
+from gwsieve.sums.dosage_sums_kernels import sum_dosages
+
+Coding = tuple[float, float]  # The values of one and two copies; none is 0.
+ADDITIVE: Coding = (1.0, 2.0)
+
+_PANEL_WIDTHS = (2 * LANES, 3 * LANES)  # Wider tables would overflow the L2 cache.
+_DOSAGE_PROBES = 256
+
+
+@dataclass(frozen=True)
+class ClassSums:
+    """Feature sums of a batch of variants. Feature 0 is the constant 1, so its sums are counts.
+
+    Attributes
+    ----------
+    planes : float array, shape (3 or 5, n_features, n_variants)
+        Sums over heterozygous, minor homozygous and missing samples; the major class follows
+        by subtraction. A dosage counts towards its two neighbouring classes by shares s and
+        1 - s. Dosages add two planes, with weight s(1 - s), for those under and over 1.
+    totals : float array, shape (n_features, 1)
+        Sums over all samples.
+    flipped : bool array, shape (n_variants,)
+        Where the minor allele is not the effect allele.
+    """
+
+    planes: Floats
+    totals: Floats
+    flipped: Bools
+
+    @property
+    def fractional(self) -> Bools:
+        """Which variants have a dosage that is not a whole number."""
+        return self.planes[3:, 0].sum(axis=0) > 0
+
+    def take(self, variants: Ints) -> "ClassSums":
+        return ClassSums(self.planes.take(variants, axis=2), self.totals, self.flipped[variants])
+
+    def of_features(self, features: Ints) -> "ClassSums":
+        return ClassSums(self.planes.take(features, axis=1), self.totals[features], self.flipped)
+
+    def called(self, features: int | slice = 0) -> Floats:
+        return self.totals[features] - self.planes[2, features]
+
+    def coded(self, coding: Coding, features: int | slice = 0) -> Floats:
+        """Σ x·feature over the called samples, x being the coding of the minor allele."""
+        return coding[0] * self.planes[0, features] + coding[1] * self.planes[1, features]
+
+    def mean(self, coding: Coding) -> Floats:
+        return self.coded(coding) / np.maximum(self.called(), 1)
+
+    def centred(self, coding: Coding, features: int | slice) -> Floats:
+        """Σ (x − mean)·feature. A missing call is at the mean."""
+        return self.coded(coding, features) - self.mean(coding) * self.called(features)
+
+    def centred_squares(self, coding: Coding, features: int | slice = 0) -> Floats:
+        """Σ (x − mean)²·feature."""
+        mean, (one, two) = self.mean(coding), coding
+        het, hom, _, *blurs = self.planes[:, features]
+        squares = mean**2 * self.called(features)
+        squares += one * (one - 2 * mean) * het + two * (two - 2 * mean) * hom
+        if blurs:
+            squares -= one**2 * blurs[0] + (two - one) ** 2 * blurs[1]
+        return squares
+
+
+class FeatureRows:
+    """Per-sample features, laid out for the kernels in the order of the genotype file.
+
+    Samples outside the analysis are masked, so genotypes are never repacked.
+
+    Parameters
+    ----------
+    features : sequence of arrays, each of shape (n_analysed,)
+        The first is all ones.
+    columns : int array, shape (n_analysed,)
+        Each analysed sample's place among the file's `n_samples`.
+    """
+
+    def __init__(self, features: Sequence[np.ndarray], columns: Ints, n_samples: int) -> None:
+        widths = _PANEL_WIDTHS if len(features) > LANES else (LANES,)
+        self._width = min(widths, key=lambda width: -len(features) % width)
+        n_panels = -(-len(features) // self._width)
+        self._n_samples = n_samples
+        self._columns = columns
+        self._panels = zero_rows((n_panels, -(-n_samples // 64) * 64), self._width)
+        totals = []
+        for panel, start in enumerate(range(0, len(features), self._width)):
+            values = np.array(features[start : start + self._width], dtype=np.float32)
+            row_values(self._panels)[panel, columns, : len(values)] = values.T
+            totals.append(values.sum(axis=1, dtype=float))
+        self._totals = np.concatenate(totals)[:, None]
+        used = np.zeros(self._panels.shape[1], bool)
+        used[columns] = True
+        self._used = np.packbits(used, bitorder="little").view(np.uint64)
+        interleaved = used.reshape(-1, 2, 32).transpose(0, 2, 1)
+        self._used_interleaved = np.packbits(interleaved, bitorder="little").view(np.uint64)
+
+    def __setstate__(self, state: dict) -> None:
+        """Unpickle with the rows aligned again."""
+        self.__dict__.update(state, _panels=zero_rows(state["_panels"].shape, state["_width"]))
+        row_values(self._panels)[:] = row_values(state["_panels"])
+
+    def class_sums(self, genotypes: Bytes | Singles) -> ClassSums:
+        """Sum the features over each variant's classes, from packed calls or dosages."""
+        packed = genotypes.dtype == np.uint8
+        expected = -(-self._n_samples // 4) if packed else self._n_samples
+        if genotypes.shape[1] != expected:
+            raise ValueError(f"Genotype rows are {genotypes.shape[1]} wide, not {expected}.")
+        sums = np.zeros((len(genotypes), 3 if packed else 5, len(self._panels), self._width))
+        add_to = self._add_calls if packed else self._add_dosages
+        flipped = add_to(np.ascontiguousarray(genotypes), sums)
+        planes = sums.reshape(*sums.shape[:2], -1)[:, :, : len(self._totals)].transpose(1, 2, 0)
+        return ClassSums(np.ascontiguousarray(planes), self._totals, flipped)
+
+    def _add_calls(self, calls: np.ndarray, sums: Floats) -> Bools:
+        flipped, common = np.empty(len(calls), bool), np.empty((len(calls), 3), bool)
+        survey_calls(calls, self._used_interleaved, flipped, common)
+        slots = np.where(common, common.cumsum().reshape(-1, 3) - 1, -1)
+        table = zero_rows((TABLE_ROWS,), self._width)
+        partial = zero_rows((int(common.sum()),), self._width)
+        sum_calls(calls, self._used_interleaved, flipped, slots, self._panels, table, partial, sums)
+        return flipped
+
+    def _add_dosages(self, dosages: np.ndarray, sums: Floats) -> Bools:
+        probes = self._columns[:: max(len(self._columns) // _DOSAGE_PROBES, 1)]
+        flipped = np.nansum(dosages[:, probes] - 1, axis=1) > 0
+        sum_dosages(dosages, self._used, flipped, self._panels, sums)
+        return flipped

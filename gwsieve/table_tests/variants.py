@@ -1,0 +1,86 @@
+"""Variants as columns of a table (--snp)."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gwsieve.arrays import Bools, Singles
+from gwsieve.cohort.ids import Ids, find_id_column
+from gwsieve.cohort.records import read_records
+from gwsieve.errors import InputError
+from gwsieve.genotypes.packing import unpack
+from gwsieve.genotypes.protocol import GenotypeFile
+from gwsieve.genotypes.regions import Region, in_regions
+from gwsieve.genotypes.sources import open_genotypes, requested_regions
+from gwsieve.settings import Settings
+from gwsieve.tables.column import Column
+from gwsieve.tables.names import listing
+from gwsieve.tables.table import Table
+
+logger = logging.getLogger(__name__)
+
+_SITE = ("chromosome", "position", "other_allele", "effect_allele")
+
+
+def variant_columns(
+    table: Table, taken: Collection[int], names: Sequence[str], settings: Settings
+) -> list[Column]:
+    """Each variant's copies of the effect allele in each row; missing without a call.
+
+    A name is a variant's ID or its ``chrom:pos:ref:alt``. The `taken` columns hold no sample IDs.
+    """
+    files = open_genotypes(settings)
+    regions = requested_regions(settings, files)
+    genotyped = [Ids.of(file.samples) for file in files]
+    records = read_records(table, find_id_column(table, settings.id_column, taken, genotyped), [])
+    found: dict[str, tuple[str, Column]] = {}
+    for file, ids in zip(files, genotyped, strict=True):
+        ids.require_unique()
+        rows = records.rows_of(ids)
+        for variant_id, site, dosages in _read_variants(file, regions, names):
+            values = np.full(len(records.ids.iid), np.nan)
+            values[rows[rows >= 0]] = dosages[rows >= 0]
+            for name in {variant_id, site}.intersection(names):
+                if name in found:
+                    raise InputError(
+                        f"--snp {name} matches several variants: {found[name][0]} and {site}. "
+                        "Name one of them in that form, or remove the duplicate."
+                    )
+                logger.info("%s counts copies of ALT at %s", name, site)
+                cells = pa.array(values, from_pandas=True)
+                found[name] = site, Column(name, cells, table.header.source, table.locate)
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"There is no variant {listing(absent)} in {listing(f.paths[0] for f in files)}"
+            f"{' within --region' if regions else ''}. Give its ID as the file spells it, "
+            "or chrom:pos:ref:alt."
+        )
+    return [found[name][1] for name in names]
+
+
+def _read_variants(
+    file: GenotypeFile, regions: Sequence[Region], names: Sequence[str]
+) -> Iterator[tuple[str, str, Singles]]:
+    wanted = pa.array(names, pa.string())
+
+    def select(variants: pa.Table) -> Bools:
+        named = pc.is_in(variants["variant_id"], wanted)
+        if any(":" in name for name in names):
+            named = pc.or_(named, pc.is_in(_sites(variants), wanted))
+        return named.to_numpy(zero_copy_only=False) & in_regions(variants, regions)
+
+    for block in file.plan(regions):
+        for batch in block.read(select):
+            yield from zip(
+                batch.variants["variant_id"].to_pylist(),
+                _sites(batch.variants).to_pylist(),
+                unpack(batch.genotypes, len(file.samples.iid)),
+                strict=True,
+            )
+
+
+def _sites(variants: pa.Table) -> pa.Array:
+    return pc.binary_join_element_wise(*(variants[part].cast(pa.string()) for part in _SITE), ":")
