@@ -4,9 +4,9 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.association.null_model import NullModel, variance_profile
+from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, regress
-from gwsieve.stats.tails import cauchy_log_p
 
 _NOISE = 1e-8
 
@@ -47,7 +47,7 @@ def beyond_additive_log_p(
         log_p = score_log_p(z, added, residual, fit.fitted)
     else:
         log_p = _smoothed_log_p(added, residual, fit.fitted, smoother)
-    return cauchy_log_p(log_p[:, None], weights[new])[0]
+    return combine_log_p(log_p[:, None], weights[new])[0]
 
 
 def _smoothed_log_p(terms: Floats, residual: Floats, fitted: Floats, smoother: Floats) -> Floats:

@@ -12,8 +12,9 @@ from gwsieve.association.directions import SMALLEST_GROUP
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.recheck import Recheck
+from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.regressions import Cox, project_off
-from gwsieve.stats.tails import NORMAL_UP_TO, Cumulants, cauchy_log_p, normal_log_p
+from gwsieve.stats.tails import NORMAL_UP_TO, Cumulants, normal_log_p
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
@@ -91,14 +92,14 @@ class Crossfit:
         z = scores.score / np.sqrt(scores.variance)
         log_p = self._log_p(z, scores, sums, genotypes)
         log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])
-        parts = np.vstack([log_p[:4], cauchy_log_p(log_p[4:], self._weights)])
+        parts = np.vstack([log_p[:4], combine_log_p(log_p[4:], self._weights)])
         best_model = np.nanargmin(parts - np.log(MODEL_WEIGHTS)[:, None], axis=0)
         best_covariate = np.full(len(best_model), np.nan)
         if (named := self._owners >= 0).any():
             evidence = (log_p[4:] - np.log(self._weights)[:, None])[named][:, best_model == 4]
             best_covariate[best_model == 4] = self._owners[named][evidence.argmin(axis=0)]
         return {
-            "log_p": cauchy_log_p(parts, MODEL_WEIGHTS),
+            "log_p": combine_log_p(parts, MODEL_WEIGHTS),
             **{f"log_p_{model}": part for model, part in zip(MODELS, parts, strict=True)},
             **self._effects(scores, z[0], log_p[0], sums.flipped, genotypes),
             "best_model": best_model,

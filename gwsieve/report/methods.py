@@ -81,7 +81,7 @@ def _crossfit(record: RunRecord) -> list[str]:
         null_model,
         "Each variant was score-tested against its residuals under additive, dominant, recessive "
         f"and heterozygote codings{interaction}, with saddlepoint approximations to the tails. "
-        "The Cauchy combination joined these tests into one p-value.",
+        "A weighted harmonic mean joined these tests into one p-value.",
         "Effect sizes and the genomic inflation factor come from the additive test.",
     ]
 

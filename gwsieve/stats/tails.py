@@ -13,8 +13,6 @@ POWERS = np.arange(2, 8)
 _BINS = 256
 _GRID = np.linspace(-1, 1, 257)
 _REACH = 10.0  # Further out, a small error in a score would be a large one in its p-value.
-_LARGEST_P = 0.99  # A p-value near 1 would otherwise cancel a small one.
-_TINY_LOG_P = -40.0
 
 
 class Cumulants:
@@ -96,15 +94,3 @@ def normal_log_p(z: Floats) -> Floats:
     log_p = np.empty(z.shape)
     normal_tails(np.ascontiguousarray(z, float).reshape(-1), log_p.reshape(-1))
     return log_p
-
-
-def cauchy_log_p(log_p: Floats, weights: Floats) -> Floats:
-    """Join the rows of `log_p` (parts, tests) by the Cauchy combination; NaN parts are absent."""
-    absent = np.isnan(log_p)
-    present = np.where(absent.all(axis=0), np.nan, weights @ ~absent)
-    least = np.fmin.reduce(log_p, axis=0, initial=0)
-    # In the tail the combination is a harmonic mean, so tiny inputs can be scaled up and back.
-    shift = np.minimum(least - _TINY_LOG_P, 0)
-    p = np.exp(np.minimum(log_p - shift, np.log(_LARGEST_P)))
-    total = weights @ np.where(absent, 0, 1 / np.tan(np.pi * p))
-    return np.log(np.arctan2(present, total) / np.pi) + shift

@@ -8,7 +8,6 @@ from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.tails import (
     POWERS,
     Cumulants,
-    cauchy_log_p,
     normal_log_p,
     three_classes,
 )
@@ -82,16 +81,3 @@ def test_three_classes_match_the_power_sums_of_genotypes(counts):
     sums = ((weights - weights.mean()) ** POWERS[:, None]).sum(axis=1)
     values, sizes = three_classes(sums[None])
     np.testing.assert_allclose(values[0] ** POWERS[:, None] @ sizes[0], sums, rtol=1e-6, atol=1e-5)
-
-
-def test_cauchy_combination_follows_its_formula_and_skips_absent_parts():
-    p = np.array([[0.2, 1e-5, 0.999, np.nan], [0.03, np.nan, 0.5, np.nan]])
-    weights = np.array([3.0, 1.0])
-    both = weights @ np.tan(np.pi * (0.5 - p.clip(0, 0.99))) / 4
-    expected = [stats.cauchy.sf(both[0]), 1e-5, stats.cauchy.sf(both[2]), np.nan]
-    np.testing.assert_allclose(np.exp(cauchy_log_p(np.log(p), weights)), expected, rtol=1e-9)
-
-
-def test_cauchy_combination_of_tiny_inputs_is_their_harmonic_mean():
-    found = cauchy_log_p(np.array([[-5000.0], [-5000.0], [-0.1]]), np.array([1.0, 1.0, 2.0]))
-    assert found[0] == pytest.approx(-5000 + np.log(2))

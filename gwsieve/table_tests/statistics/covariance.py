@@ -10,8 +10,9 @@ from scipy.special import expit, ndtri
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import SMALLEST_GROUP, only_adjusts
 from gwsieve.errors import InputError
+from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.regressions import extend_basis, project_off
-from gwsieve.stats.tails import cauchy_log_p, normal_log_p
+from gwsieve.stats.tails import normal_log_p
 from gwsieve.table_tests.statistics.checks import check_width
 from gwsieve.table_tests.statistics.features import Ranks
 from gwsieve.table_tests.statistics.residual_scores import COLLINEAR, ResidualScores
@@ -57,7 +58,7 @@ def covariance_test(
             f"{response.name!r}, or no category has {SMALLEST_GROUP} rows. Adjust for fewer "
             "columns, or merge categories."
         )
-    combined = cauchy_log_p(parts[:, None], np.array(weights))[0]
+    combined = combine_log_p(parts[:, None], np.array(weights))[0]
     return float(combined), *labels[np.nanargmin(parts - np.log(weights))]
 
 
