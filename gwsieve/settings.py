@@ -29,8 +29,17 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 def _about(group: str, metavar: str | None, text: str) -> Meta:
-    """Describe a setting. With the metavar ``A,B``, its values may be joined by commas."""
+    """Describe a setting that the results depend on.
+
+    With the metavar ``A,B``, its values may be joined by commas. With ``FILE``, ``PREFIX`` or
+    ``TABLE`` it names inputs, and two runs are compared by their content.
+    """
     return Meta(description=text, extra={"group": group, "metavar": metavar})
+
+
+def _aside(group: str, metavar: str | None, text: str) -> Meta:
+    """Describe a setting that leaves the results as they are: a continued run may change it."""
+    return Meta(description=text, extra={"group": group, "metavar": metavar, "incidental": True})
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -127,24 +136,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     threads: Annotated[
         Count | None,
-        _about(RUNNING, "N", "Threads; with --cluster, per worker. Default: every core."),
+        _aside(RUNNING, "N", "Threads; with --cluster, per worker. Default: every core."),
     ] = None
     scheduler: Annotated[
-        str | None, _about(RUNNING, "ADDRESS", "Run on this existing Dask cluster.")
+        str | None, _aside(RUNNING, "ADDRESS", "Run on this existing Dask cluster.")
     ] = None
     scheduler_file: Annotated[
-        str | None, _about(RUNNING, "FILE", "Run on the Dask cluster that this file describes.")
+        str | None, _aside(RUNNING, "FILE", "Run on the Dask cluster that this file describes.")
     ] = None
     cluster: Annotated[
         Literal["local", "slurm", "pbs", "sge", "lsf"] | None,
-        _about(RUNNING, None, "Start a Dask cluster for this run."),
+        _aside(RUNNING, None, "Start a Dask cluster for this run."),
     ] = None
-    workers: Annotated[Count | None, _about(RUNNING, "N", "Workers, or jobs, of --cluster.")] = None
+    workers: Annotated[Count | None, _aside(RUNNING, "N", "Workers, or jobs, of --cluster.")] = None
     block_size: Annotated[
         Count | None, _about(RUNNING, "N", "Variants in a task. Default: by the number of samples.")
     ] = None
 
-    out: Annotated[str | None, _about(OUTPUT, "DIR", "Where everything goes.")] = None
+    out: Annotated[str | None, _aside(OUTPUT, "DIR", "Where everything goes.")] = None
     top: Annotated[
         int, Meta(ge=0), _about(OUTPUT, "N", "List at least this many top hits per trait.")
     ] = 10
@@ -153,9 +162,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _about(OUTPUT, "P", "Significance level. Default: max(5e-8, 0.05 / variants tested)."),
     ] = None
     title: Annotated[str | None, _about(OUTPUT, "TEXT", "A line that heads the report.")] = None
-    no_report: Annotated[bool, _about(OUTPUT, None, "Do not write report.html.")] = False
-    quiet: Annotated[bool, _about(OUTPUT, None, "Show no progress and no log.")] = False
-    overwrite: Annotated[bool, _about(OUTPUT, None, "Replace another run in the folder.")] = False
+    no_report: Annotated[bool, _aside(OUTPUT, None, "Do not write report.html.")] = False
+    quiet: Annotated[bool, _aside(OUTPUT, None, "Show no progress and no log.")] = False
+    overwrite: Annotated[bool, _aside(OUTPUT, None, "Replace another run in the folder.")] = False
 
 
 class Setting(msgspec.Struct, frozen=True):
@@ -167,6 +176,11 @@ class Setting(msgspec.Struct, frozen=True):
     group: str
     metavar: str | None
     text: str
+    incidental: bool = False
+
+    @property
+    def names_inputs(self) -> bool:
+        return self.metavar in ("FILE", "PREFIX", "TABLE") and not self.incidental
 
     @property
     def flag(self) -> str:

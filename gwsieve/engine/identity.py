@@ -14,16 +14,7 @@ from deflate import crc32
 
 from gwsieve import __version__
 from gwsieve.errors import InputError
-from gwsieve.settings import SETTINGS, Settings
-
-# These leave the results as they are, so they may change when a run is continued.
-INCIDENTAL = frozenset(
-    {"threads", "scheduler", "scheduler_file", "cluster", "workers"}
-    | {"out", "no_report", "quiet", "overwrite"}
-)
-# These name files, which are compared by content: any path to the same data will do.
-GENOTYPE_FILES = ("vcf", "bfile", "pfile", "bgen", "sample")
-TABLE_FILES = ("pheno", "covar", "genes", "keep", "remove", "extract", "exclude")
+from gwsieve.settings import GENOTYPES, SETTINGS, Settings
 
 WHOLE_BYTES = 64 << 20
 PIECE_BYTES = 1 << 18
@@ -63,7 +54,7 @@ class Identity(msgspec.Struct, frozen=True):
     @property
     def lasting_settings(self) -> dict[str, Any]:
         """The settings that the results depend on."""
-        return {name: value for name, value in self.settings.items() if name not in INCIDENTAL}
+        return {name: self._value(name) for name, each in SETTINGS.items() if not each.incidental}
 
     @property
     def digest(self) -> str:
@@ -76,38 +67,49 @@ class Identity(msgspec.Struct, frozen=True):
         """In the settings or the inputs. The version does not count."""
         before = earlier._compared()
         settings = [
-            f"{SETTINGS[name].flag} was {_show(earlier.settings.get(name))}"
-            f" and is now {_show(self.settings[name])}"
+            f"{SETTINGS[name].flag} was {_show(earlier._value(name))}"
+            f" and is now {_show(self._value(name))}"
             for name, value in self._compared().items()
-            if value != before.get(name)
+            if value != before[name]
         ]
         return settings or list(_changed_inputs(earlier.inputs, self.inputs))
 
+    def _value(self, name: str) -> Any:
+        """A setting that is newer than the run had its default there."""
+        return self.settings.get(name, _as_stored(SETTINGS[name].default))
+
     def _compared(self) -> dict[str, Any]:
+        """Of inputs, only that there are some: any path to the same data will do."""
         return {
-            name: bool(value) if name in GENOTYPE_FILES + TABLE_FILES else value
+            name: bool(value) if SETTINGS[name].names_inputs else value
             for name, value in self.lasting_settings.items()
         }
 
 
 def identify(settings: Settings, genotypes: Sequence[Path]) -> Identity:
+    """`genotypes` are all the files that the readers found under the names in `settings`."""
     values = msgspec.structs.asdict(settings)
     inputs = [describe_file(path) for path in genotypes]
-    for name in TABLE_FILES:
-        if isinstance(values[name], str):
-            inputs.append(describe_file(Path(values[name]), name))
-            values[name] = inputs[-1].path
-        elif values[name] is not None:
-            inputs.append(_describe_frame(values[name], name))
-            values[name] = inputs[-1].path
-    for name in GENOTYPE_FILES:
-        if isinstance(values[name], tuple):
-            values[name] = [_absolute(path) for path in values[name]]
-        elif values[name]:
-            values[name] = _absolute(values[name])
-    values["mac"] = float(values["mac"])  # The default is an int, but --mac 5 gives a float.
-    # By way of JSON and back, so that they equal their own copy in a file.
-    return Identity(__version__, msgspec.json.decode(msgspec.json.encode(values)), inputs)
+    for name, setting in SETTINGS.items():
+        value = values[name]
+        if isinstance(setting.kind, msgspec.inspect.FloatType) and value is not None:
+            values[name] = float(value)  # A default may be an int, but a flag gives a float.
+        if not setting.names_inputs or value is None:
+            continue
+        items = value if isinstance(value, tuple) else [value]
+        if setting.group == GENOTYPES:
+            paths = [_absolute(item) for item in items]
+        else:
+            described = [_describe_table(item, name) for item in items]
+            inputs += described
+            paths = [item.path for item in described]
+        values[name] = paths if isinstance(value, tuple) else paths[0]
+    return Identity(__version__, _as_stored(values), inputs)
+
+
+def _as_stored(value: Any) -> Any:
+    """By way of JSON and back, so that it equals its own copy in a file."""
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def describe_file(path: Path, role: str = "genotypes") -> Input:
@@ -131,6 +133,12 @@ def describe_file(path: Path, role: str = "genotypes") -> Input:
     return Input(role, name, size, f"{checksum:08x}", None if whole else int(status.st_mtime))
 
 
+def _describe_table(table: Any, role: str) -> Input:
+    if isinstance(table, str | os.PathLike):
+        return describe_file(Path(table), role)
+    return _describe_frame(table, role)
+
+
 def _describe_frame(frame: Any, role: str) -> Input:
     import pandas as pd
 
@@ -151,7 +159,9 @@ def _changed_inputs(before: list[Input], now: list[Input]) -> Iterator[str]:
         yield f"it had {len(before)} input files and now has {len(now)} ({', '.join(paths[:3])})"
         return
     for old, new in zip(before, now, strict=True):
-        if old.content != new.content:
+        if old.role != new.role:
+            yield f"{new.path} is now given as {new.role}, where {old.path} was {old.role}"
+        elif old.content != new.content:
             moved = old.path != new.path
             yield f"{new.path} differs from {old.path}" if moved else f"{new.path} has changed"
         elif old.modified and old.modified != new.modified:

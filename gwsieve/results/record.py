@@ -108,8 +108,9 @@ def reproducing_command(settings: Settings) -> str:
     words = ["gwsieve", "scan"]
     for name, setting in SETTINGS.items():
         value = getattr(settings, name)
-        if setting.metavar == "TABLE" and not isinstance(value, str | os.PathLike | None):
-            value = f"{name.upper()}_DATAFRAME.tsv"
+        if setting.metavar == "TABLE" and value is not None:
+            tables = value if isinstance(value, tuple) else (value,)
+            value = tuple(_table_name(table, name) for table in tables)
         if value == setting.default or setting.group == RUNNING or name in ("quiet", "overwrite"):
             continue
         if value is True:
@@ -117,9 +118,14 @@ def reproducing_command(settings: Settings) -> str:
         elif setting.metavar == "A,B":
             words += [setting.flag, ",".join(value)]
         else:
-            for item in value if setting.repeatable else [value]:
+            for item in value if isinstance(value, tuple) else [value]:
                 words += [setting.flag, str(item)]
     return shlex.join(words)
+
+
+def _table_name(table: Any, setting: str) -> str:
+    is_path = isinstance(table, str | os.PathLike)
+    return os.fspath(table) if is_path else f"{setting.upper()}_DATAFRAME.tsv"
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

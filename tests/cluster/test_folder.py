@@ -93,6 +93,17 @@ def test_finished_run_is_left_as_it_is():
     assert files() == before
 
 
+def test_setting_newer_than_the_run_counts_as_its_default_there():
+    run()
+    record = json.loads((OUT / "run.json").read_text())
+    for name in ("seed", "covar_name", "mac", "keep"):
+        del record["settings"][name]
+    (OUT / "run.json").write_text(json.dumps(record))
+    assert run() is None
+    with pytest.raises(InputError, match="--seed was 0 and is now 1"):
+        run(seed=1)
+
+
 def test_finished_run_whose_table_was_deleted_is_computed_again():
     run()
     (OUT / "results.parquet").unlink()
