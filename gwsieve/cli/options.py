@@ -1,11 +1,13 @@
 """Click options made from the declared settings, and help that groups them."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import click
 from msgspec import inspect
 
+from gwsieve.errors import InputError
 from gwsieve.settings import SETTINGS, Setting
 
 _CLICK_TYPES: dict[type, type] = {inspect.IntType: int, inspect.FloatType: float}
@@ -41,6 +43,14 @@ def setting_options(*names: str) -> Callable[[Callable], Callable]:
         return command
 
     return decorate
+
+
+def refuse_repeated_flags(command: click.Command, parent: click.Context, args: list[str]) -> None:
+    """Click would keep the last value alone."""
+    parser = command.make_parser(click.Context(command, parent, resilient_parsing=True))
+    for parameter, count in Counter(parser.parse_args(list(args))[2]).items():
+        if count > 1 and not parameter.multiple:
+            raise InputError(f"{parameter.opts[-1]} is given {count} times. Give it once.")
 
 
 def _option(setting: Setting) -> Callable[[Callable], Callable]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -74,15 +75,24 @@ def read_trait(column: Column, used: Bools, settings: Settings, plink: bool = Fa
     return Trait(name, "binary", np.where(np.isnan(values), np.nan, values == labels[case]))
 
 
-def read_survival(time: Column, event: Column, used: Bools, settings: Settings) -> Trait:
-    """Read follow-up times, with NaN where the time or the event flag is missing."""
-    if time is event:
-        raise InputError(f"--time and --event both name {time.name!r}. They are two columns.")
-    times, flags = _parse(time, used, settings), _parse(event, used, settings)
-    if times.levels is not None:
-        raise time.error(~np.isnan(times.values), "is not a number. --time needs durations.")
-    if (times.values < 0).any():
-        raise time.error(times.values < 0, "is a negative time. Correct it, or see --missing.")
+def read_survival(
+    time: Column,
+    event: Column,
+    used: Bools,
+    settings: Settings,
+    entry: Column | None = None,
+    strata: Sequence[Column] = (),
+) -> Trait:
+    """Read follow-up times, with NaN where a row lacks any of these columns."""
+    roles = [("--time", time), ("--event", event), ("--entry", entry)]
+    for (flag, one), (other_flag, other) in combinations(
+        roles + [("--strata", s) for s in strata], 2
+    ):
+        if one is not None and one is other:
+            raise InputError(
+                f"{flag} and {other_flag} both name {one.name!r}. They are two columns."
+            )
+    times, flags = _read_times(time, used, settings, "--time"), _parse(event, used, settings)
     labels = _labels(flags)
     advice = "An event column holds 0/1, 1/2 or true/false."
     _require_two_values(event, flags.values, labels, advice)
@@ -95,8 +105,47 @@ def read_survival(time: Column, event: Column, used: Bools, settings: Settings) 
     logger.info("%s: %s marks an event", event.name, label)
     if labels.keys() == {label}:
         logger.warning("%s is %s in every row, so no time counts as censored", event.name, label)
-    values = np.where(np.isnan(flags.values), np.nan, times.values)
-    return Trait(time.name, "survival", values, flags.values == labels.get(label, np.nan))
+    times[np.isnan(flags.values)] = np.nan
+    entries = codes = None
+    if entry is not None:
+        entries = _read_times(entry, used, settings, "--entry")
+        if (late := entries >= times).any():
+            raise entry.error(
+                late,
+                f"is not before the exit, {times[late][0]:g} in {time.name!r} (rows like it: "
+                f"{late.sum():,}). Give both on one scale, such as age, and leave out those who "
+                "were never at risk.",
+            )
+        times[np.isnan(entries)] = np.nan
+    if strata:
+        codes = _read_strata(strata, settings)
+        times[codes < 0] = np.nan
+    events = flags.values == labels.get(label, np.nan)
+    return Trait(time.name, "survival", times, events, entries, codes)
+
+
+def _read_times(column: Column, used: Bools, settings: Settings, flag: str) -> Floats:
+    times = _parse(column, used, settings)
+    if times.levels is not None:
+        raise column.error(~np.isnan(times.values), f"is not a number. {flag} needs durations.")
+    if (times.values < 0).any():
+        raise column.error(times.values < 0, "is a negative time. Correct it, or see --missing.")
+    return times.values
+
+
+def _read_strata(columns: Sequence[Column], settings: Settings) -> Ints:
+    """A code for each combination of the columns' values, and -1 where one is missing."""
+    values = np.column_stack([column.parse(settings.missing).values for column in columns])
+    known = ~np.isnan(values).any(axis=1)
+    codes = np.full(len(values), -1)
+    codes[known] = np.unique(values[known], axis=0, return_inverse=True)[1]
+    if 2 * (codes.max() + 1) > known.sum():
+        raise InputError(
+            f"--strata {','.join(column.name for column in columns)} makes {codes.max() + 1:,} "
+            f"strata of {known.sum():,} rows, and a row alone in its stratum tells nothing. "
+            "Name categories, or group the values first."
+        )
+    return codes
 
 
 def finish_trait(trait: Trait, column: Column, rows: Ints, transform: str) -> Trait:

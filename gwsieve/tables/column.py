@@ -56,6 +56,12 @@ class Column:
         """
         spellings = ["", *(MISSING if missing is None else missing)]
         codes = _to_numbers(pa.array(spellings))
+        variable = self._read(spellings, codes, categorical)
+        if missing is None and np.isnan(variable.values).any():
+            self._refuse_doubtful_codes(variable, codes)
+        return variable
+
+    def _read(self, spellings: Sequence[str], codes: Floats, categorical: bool) -> Variable:
         kind = self.cells.type
         if categorical or pa.types.is_dictionary(kind):
             return self._category(self._present(spellings), codes, exact=categorical)
@@ -71,7 +77,7 @@ class Column:
                 values = self._local_numbers(text)
             if self.decimal_comma:
                 self._refuse_thousands(text)
-        return Variable(self.name, self._without_codes(values, codes, check=missing is None))
+        return Variable(self.name, self._without_codes(values, codes))
 
     def error(self, rows: Bools, problem: str) -> InputError:
         """Blame the first of these cells."""
@@ -112,14 +118,22 @@ class Column:
                 "Save the numbers without grouping, and with decimal commas.",
             )
 
-    def _without_codes(self, values: Floats, codes: Floats, check: bool) -> Floats:
-        is_code = np.isin(values, codes[~np.isnan(codes)])
-        if check and is_code.any() and (~is_code & (values >= -10) & (values <= -8)).any():
+    def _refuse_doubtful_codes(self, variable: Variable, codes: Floats) -> None:
+        """-9 is missing only where it lies apart from the real values."""
+        levels = variable.levels
+        values = variable.values if levels is None else _to_numbers(pa.array(levels, pa.string()))
+        if not (values <= -8).any():
+            return
+        text = pc.replace_substring(pc.replace_substring(self.text(), "−", "-"), ",", ".")
+        if (is_code := np.isin(_to_numbers(text), codes)).any():
             raise self.error(
                 is_code,
-                "may be a missing value or a real one, as the column has others from -10 to -8. "
+                "may be a missing value or a real one, as the column has others of -8 or less. "
                 "Pass --missing NA if it is real, or --missing NA,-9 if it is missing.",
             )
+
+    def _without_codes(self, values: Floats, codes: Floats) -> Floats:
+        is_code = np.isin(values, codes[~np.isnan(codes)])
         values = np.where(is_code, np.nan, values + 0.0)  # Adding 0 turns -0.0 into 0.0.
         if (too_large := np.abs(values) > 1e100).any():
             raise self.error(

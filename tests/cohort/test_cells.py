@@ -64,6 +64,26 @@ def test_minus_nine_near_other_values_needs_the_missing_flag(frame, load):
     assert load(frame, missing="NA,-9").trait.values[0] == -8
 
 
+@pytest.mark.parametrize("flags", [{}, {"categorical": "change"}])
+@pytest.mark.parametrize("kind", ["tsv", "csv", "xlsx", "parquet", "text", "category"])
+def test_minus_nine_within_a_score_is_refused_in_every_kind_of_table(
+    kind, flags, frame, load, tmp_path
+):
+    frame["change"] = [-12, -9, -6, 3] * 10
+    table = tmp_path / f"table.{kind}"
+    if kind == "tsv":
+        frame.to_csv(table, sep="\t")
+    elif kind == "csv":
+        frame.astype({"change": float}).to_csv(table, sep=";", decimal=",")
+    elif kind in ("xlsx", "parquet"):
+        (frame.to_excel if kind == "xlsx" else frame.to_parquet)(table)
+    else:
+        table = frame.astype({"change": str if kind == "text" else kind})
+    with pytest.raises(InputError, match="may be a missing value or a real one"):
+        load(table, covar_name="change", **flags)
+    assert len(load(table, covar_name="change", missing="NA", **flags).ids) == 40
+
+
 def test_missing_flag_replaces_the_list(with_cell, load):
     assert (
         "NA" in load(with_cell("site", "NA"), covar_name="site", missing="?").covariates[0].levels

@@ -79,3 +79,20 @@ def test_a_scan_finds_exactly_what_simulate_planted(shell, tmp_path, trait):
     ).top_hits
     assert len(planted) == len(MODELS)
     assert set(hits["variant_id"][hits["significant"]]) == set(planted)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "scan --maf 0.1 --maf=0.2",
+        "scan --pheno a --pheno b",
+        "survival t.tsv --time a --time b",
+        "significance t.tsv --json --json",
+        "export run --out a --out b",
+        "simulate --out a --out b",
+    ],
+)
+def test_a_flag_that_takes_one_value_is_refused_when_given_twice(shell, line):
+    done = shell(*line.split())
+    flag = next(word for word in line.split() if word.startswith("--"))
+    assert done.exit_code == 2 and f"{flag} is given 2 times" in done.stderr
