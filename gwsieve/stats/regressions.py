@@ -126,4 +126,4 @@ class Cox:
         return self._model.martingale_residuals((events.cumsum() - events / 2) / events.sum() - 0.5)
 
     def effect(self, column: Floats) -> float:
-        return self._model.refit_with(column)
+        return self._model.refit_with(column).estimate

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.report.chart import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, VERMILION
-from gwsieve.stats.cox import RiskSets
+from gwsieve.stats.risk_sets import RiskSets
 from gwsieve.table_tests.statistics.additive_model import AdditiveDesign
 from gwsieve.table_tests.statistics.additivity import AdditivityResult, allowed_sets
 from gwsieve.variables import Trait, Variable

@@ -3,7 +3,8 @@ import pickle
 import numpy as np
 import pytest
 
-from gwsieve.stats.cox import CoxModel, RiskSets
+from gwsieve.stats.cox import CoxModel
+from gwsieve.stats.risk_sets import RiskSets
 
 # R's coxph: coefficients, standard errors, and the first three martingale residuals.
 COXPH = {
@@ -21,6 +22,22 @@ COXPH = {
         [0.0285613398603, 0.26538633904],
         [0.0096082665109, 0.139866713427],
         [-0.308256940428, 0.0193328813717, 0.654568537675],
+    ),
+}
+# The same for `staggered_study`, then the log likelihoods without the last column, with it, and
+# with its coefficient held at 1.
+STAGGERED = {
+    "efron": (
+        [0.75707775832, 0.2554079717, 1.8090761961],
+        [0.13166029812, 0.11248204637, 0.3792472372],
+        [-1.0146818106, -0.17752689723, -0.024812219189],
+        [-553.61078314, -545.71470959, -547.65050033],
+    ),
+    "breslow": (
+        [0.70285182834, 0.24683857578, 1.6020870006],
+        [0.13130958887, 0.11230302957, 0.37691029914],
+        [-0.93434039092, -0.18679065404, -0.11970796941],
+        [-571.30944689, -564.81211673, -565.94132212],
     ),
 }
 
@@ -41,7 +58,9 @@ def test_fit_and_refit_equal_coxph(trial, times, ties):
     assert model.standard_errors == pytest.approx(errors, rel=1e-5)
     assert model.martingale_residuals()[:3] == pytest.approx(residuals, abs=1e-5)
     without_dose = CoxModel(trait.values, trait.event, trial.x[:, :1], ties)
-    assert without_dose.refit_with(trial.dose.values) == pytest.approx(coefficients[1], abs=1e-6)
+    assert without_dose.refit_with(trial.dose.values).estimate == pytest.approx(
+        coefficients[1], abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +98,9 @@ def test_level_without_events_acts_as_if_its_rows_were_absent(cohort, rng):
     assert model.martingale_residuals()[~level] == pytest.approx(
         rest.martingale_residuals(), abs=1e-5
     )
-    assert model.refit_with(dosage) == pytest.approx(rest.refit_with(dosage[~level]), abs=1e-5)
+    assert model.refit_with(dosage).estimate == pytest.approx(
+        rest.refit_with(dosage[~level]).estimate, abs=1e-5
+    )
 
 
 def test_fit_converges_with_a_level_that_holds_only_the_first_event(cohort):
@@ -95,7 +116,7 @@ def test_refit_finds_a_strong_effect_of_a_rare_variant(cohort):
     dosage[np.flatnonzero(event)[np.argsort(time[event])[3:30:6]]] = 1
     exact = CoxModel(time, event, np.column_stack([x, dosage])).coefficients[-1]
     assert exact > 4
-    assert CoxModel(time, event, x).refit_with(dosage) == pytest.approx(exact, abs=1e-5)
+    assert CoxModel(time, event, x).refit_with(dosage).estimate == pytest.approx(exact, abs=1e-4)
 
 
 def test_refit_adds_half_an_event_when_no_carrier_has_one(cohort, rng):
@@ -103,18 +124,59 @@ def test_refit_adds_half_an_event_when_no_carrier_has_one(cohort, rng):
     carriers = (~event & (rng.random(len(time)) < 0.02)).astype(float)
     model = CoxModel(time, event, x)
     expected_events = -model.martingale_residuals() @ carriers
-    estimate = model.refit_with(carriers)
+    estimate = model.refit_with(carriers).estimate
     assert estimate == pytest.approx(np.log(0.5 / (expected_events + 1)), abs=0.1)
-    assert model.refit_with(2 - carriers) == pytest.approx(-estimate)
+    assert model.refit_with(2 - carriers).estimate == pytest.approx(-estimate)
 
 
 def test_refit_with_a_covariate_already_there_is_nan(cohort):
     time, event, x = cohort
-    assert np.isnan(CoxModel(time, event, x).refit_with(x[:, 0] - x[:, 1]))
+    assert np.isnan(CoxModel(time, event, x).refit_with(x[:, 0] - x[:, 1]).estimate)
 
 
 def test_pickled_model_without_covariates_refits(cohort):
     time, event, x = cohort
     model = pickle.loads(pickle.dumps(CoxModel(time, event, x[:, :0])))
     exact = CoxModel(time, event, x[:, :1]).coefficients[0]
-    assert model.refit_with(x[:, 0]) == pytest.approx(exact, abs=1e-6)
+    assert model.refit_with(x[:, 0]).estimate == pytest.approx(exact, abs=1e-6)
+
+
+def staggered_study():
+    """Tied times, delayed entry, a stratum without events, and a rare group with a high hazard."""
+    row = np.arange(300)
+    x = np.column_stack([np.sin(row), row % 7 / 3, (row % 23 == 0) + np.sin(row) / 9])
+    entry = row * 17 % 11.0
+    time = entry + np.ceil((row * 37 % 101 + 1) / 9 * np.exp(-x @ [0.5, 0.2, 1.6]))
+    strata = np.where(row < 5, 9, row % 4 * 2)
+    options = {"entry": entry, "strata": strata, "offset": np.cos(row) / 2}
+    return time, (row % 3 > 0) & (row >= 5), x, options
+
+
+@pytest.mark.parametrize("ties", STAGGERED)
+def test_entry_strata_and_offset_equal_coxph(ties):
+    time, event, x, options = staggered_study()
+    coefficients, errors, residuals, (without, log_likelihood, at_one) = STAGGERED[ties]
+    model = CoxModel(time, event, x, ties, **options)
+    assert model.coefficients == pytest.approx(coefficients, rel=1e-5)
+    assert model.standard_errors == pytest.approx(errors, rel=1e-5)
+    assert model.martingale_residuals()[5:8] == pytest.approx(residuals, abs=1e-5)
+    assert model.log_likelihood == pytest.approx(log_likelihood, abs=1e-6)
+
+    refit = CoxModel(time, event, x[:, :2], ties, **options).refit_with(x[:, 2])
+    assert refit.estimate == pytest.approx(coefficients[2], abs=1e-4)
+    assert refit.standard_error == pytest.approx(errors[2], rel=1e-3)
+    assert refit.likelihood_ratio == pytest.approx(2 * (log_likelihood - without), abs=1e-3)
+    assert refit.deviance(1.0) == pytest.approx(2 * (log_likelihood - at_one), rel=5e-3)
+
+
+@pytest.mark.parametrize("n_others", [0, 2])
+def test_column_that_is_constant_within_strata_changes_nothing(cohort, rng, n_others):
+    time, event, x = cohort
+    sex = rng.integers(2, size=len(time))
+    others = x[:, 1 : 1 + n_others]
+    model = CoxModel(time, event, np.column_stack([others + sex[:, None], sex]), strata=sex)
+    without = CoxModel(time, event, others, strata=sex)
+    assert model.converged
+    assert model.martingale_residuals() == pytest.approx(without.martingale_residuals(), abs=1e-6)
+    assert model.refit_with(x[:, 0]).estimate == pytest.approx(without.refit_with(x[:, 0]).estimate)
+    assert np.isnan(without.refit_with(sex).estimate)

@@ -7,7 +7,7 @@ import numpy as np
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.errors import InputError
 from gwsieve.kernels.compiling import kernel
-from gwsieve.stats.cox import RiskSets
+from gwsieve.stats.risk_sets import RiskSets
 from gwsieve.table_tests.statistics.resampling import Progress, landmark_features, resampled_pvalue
 from gwsieve.variables import Variable
 

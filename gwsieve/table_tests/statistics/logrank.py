@@ -8,12 +8,12 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.errors import InputError
-from gwsieve.stats.cox import RiskSets
 from gwsieve.stats.quadratic import NEGLIGIBLE, chi_square_mixture_tail, spectrum, whitener
+from gwsieve.stats.risk_sets import RiskSets
 from gwsieve.table_tests.statistics.adjusted_hazard import fit_adjusters, timed_adjusters
 from gwsieve.table_tests.statistics.checks import check_width
 from gwsieve.table_tests.statistics.features import Features, row_chunks
-from gwsieve.table_tests.statistics.rare_groups import Exposure, event_progress
+from gwsieve.table_tests.statistics.rare_groups import Exposure
 from gwsieve.variables import Variable, design_matrix
 
 MAX_FEATURES = 500
@@ -40,10 +40,9 @@ def kernel_test(
     ]
     trends = design_matrix(linear, len(time)).matrix
     adjusters, model = fit_adjusters(time, event, tested, trends, adjust)
-    risk_sets, order = model.risk_sets, model.risk_sets.order
-    risk, adjusters = model.relative_risk[order], adjusters[order]
-    timed = timed_adjusters(adjust, model)[order]
-    columns = np.hstack([features.rows(order), timed, trends[order], adjusters])
+    risk_sets, risk = model.risk_sets, model.relative_risk
+    timed = timed_adjusters(adjust, model)
+    columns = np.hstack([features.rows(slice(None)), timed, trends, adjusters])
     n_timed = n_features + timed.shape[1]
     trend = slice(n_timed, n_timed + trends.shape[1])
     for part in slice(n_features), trend:
@@ -85,13 +84,13 @@ class _Scores:
     """Observed minus expected sums over the events, and their covariance.
 
     The scores are those of all `columns`, then of the first `n_timed` under each further time
-    weight; `column` tells whose each is. Rows are in the order of `risk_sets`.
+    weight; `column` tells whose each is.
     """
 
     def __init__(self, risk_sets: RiskSets, risk: Floats, columns: Floats, n_timed: int) -> None:
         self._columns = columns
         deaths, at_risk = risk_sets.event_counts, risk_sets.at_risk
-        progress = event_progress(risk_sets)
+        progress = risk_sets.event_share()[risk_sets.time_index]
         k = np.arange(_TIME_WEIGHTS)[:, None]
         weights = np.where(k == 0, 1, math.sqrt(2) * np.cos(k * np.pi * progress) / (k + 1))
         tie_factor = ((at_risk - deaths) / np.maximum(at_risk - 1, 1))[risk_sets.time_index]

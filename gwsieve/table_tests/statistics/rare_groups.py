@@ -11,16 +11,10 @@ import numpy as np
 from scipy import optimize
 
 from gwsieve.arrays import Floats
-from gwsieve.stats.cox import RiskSets
+from gwsieve.stats.risk_sets import RiskSets
 
 _PERIODS = 12
 _MAX_EXPONENT = 30.0
-
-
-def event_progress(risk_sets: RiskSets) -> Floats:
-    """For each event, the share of all events that came before it, counting ties as half."""
-    deaths = risk_sets.event_counts
-    return ((np.cumsum(deaths) - deaths / 2) / deaths.sum())[risk_sets.time_index]
 
 
 class Exposure:
@@ -33,19 +27,19 @@ class Exposure:
     ----------
     risk : float array, shape (n_rows,)
     time_weights : float array, shape (n_weights, n_events)
-        Both in the order of `risk_sets`.
     """
 
     def __init__(self, risk_sets: RiskSets, risk: Floats, time_weights: Floats) -> None:
-        period = (event_progress(risk_sets) * _PERIODS).astype(int)
+        period = (risk_sets.event_share()[risk_sets.time_index] * _PERIODS).astype(int)
         hazard = 1 / risk_sets.totals(risk)
         tied_hazard = hazard * (risk_sets.event_counts - 1)[risk_sets.time_index]
-        self._weights, self._expected, chances = [], [], []
+        self._weights, self._rows, self._expected, chances = [], [], [], []
         for within in period == np.unique(period)[:, None]:
-            at_risk = risk_sets.at_risk[risk_sets.time_index[within]].max()
+            at_risk = np.flatnonzero(risk_sets.exposures(within.astype(float)))
+            self._rows.append(at_risk)
             self._weights.append(time_weights[:, within].mean(axis=1))
-            self._expected.append((risk * risk_sets.exposures(hazard * within))[:at_risk])
-            chances.append(risk[:at_risk] * tied_hazard[within].mean())
+            self._expected.append((risk * risk_sets.exposures(hazard * within))[at_risk])
+            chances.append(risk[at_risk] * tied_hazard[within].mean())
         chance = np.minimum(np.concatenate(chances), 0.999)
         variance = np.concatenate(self._expected) * (1 - chance)
         self._up, self._down = variance * (1 - chance), variance * chance
@@ -59,8 +53,8 @@ class Exposure:
         under each time weight.
         """
         centred = []
-        for weights, expected in zip(self._weights, self._expected, strict=True):
-            jump = weights @ jumps[:, : len(expected)]
+        for weights, rows, expected in zip(self._weights, self._rows, self._expected, strict=True):
+            jump = (weights @ jumps)[rows]
             centred.append(jump - jump @ expected / expected.sum())
         jump, up, down = np.concatenate(centred), self._up, self._down
         jump /= math.sqrt((up + down) @ jump**2)
