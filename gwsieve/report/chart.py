@@ -72,13 +72,17 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
-    """Later marks cover earlier ones. Where labels collide, the earlier one is kept."""
+    """Later marks cover earlier ones. Where labels collide, the earlier one is kept.
+
+    The page shows one of `tips` when the pointer is on its point.
+    """
 
     description: str
     x: Axis
     y: Axis
     marks: list[Marks]
     labels: list[Label] = field(default_factory=list)
+    tips: list[Label] = field(default_factory=list)
 
     def anchor(self, label: Label) -> float:
         """The share of a label that lies left of its point: half, unless it is at an edge."""

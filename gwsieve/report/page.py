@@ -1,18 +1,16 @@
 """report.html: one offline page, built from the output folder alone."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pyarrow as pa
 from markupsafe import Markup, escape
 
-from gwsieve.report import locus_charts, methods, scan_charts, svg, wording
+from gwsieve.report import effects, locus_charts, methods, scan_charts, svg, wording
+from gwsieve.report.listing import list_hits
 from gwsieve.results.finished import FinishedRun, Hit
-from gwsieve.results.record import TraitRecord
 from gwsieve.results.schema import REPORT_FILE
 from gwsieve.results.store import atomic_write
 
@@ -27,14 +25,6 @@ _SAMPLE_LOSSES = {
     "missing_trait": "trait missing",
     "missing_covariate": "a covariate missing",
 }
-
-
-@dataclass(frozen=True)
-class Locus:
-    """The hits of a locus that the table lists, best first, out of `size`."""
-
-    hits: list[Hit]
-    size: int
 
 
 def write_report(folder: Path, path: Path | None = None) -> Path:
@@ -64,20 +54,6 @@ def notebook_view(run: FinishedRun, findings: list[str]) -> str:
     return view.render(run=run, findings=findings, hits=best.to_pylist())
 
 
-def _listed_loci(run: FinishedRun, trait: TraitRecord, budget: int) -> list[Locus]:
-    """The best `budget` hits by locus. Leads get half the rows first, so no locus buries others."""
-    loci = run.loci_of(trait)
-    hits = run.hits_of(trait)
-    leads = [locus[0] for locus in loci[: budget // 2]]
-    rows = list(dict.fromkeys([*leads, *range(min(budget, len(hits)))]))[:budget]
-    listed = dict(zip(rows, hits.take(pa.array(rows, pa.int64())).to_pylist(), strict=True))
-    return [
-        Locus([listed[row] for row in locus if row in listed], len(locus))
-        for locus in loci
-        if locus[0] in listed
-    ]
-
-
 def _best_hits(run: FinishedRun) -> dict[str, Hit]:
     best = run.hits.filter(run.hits["rank"].to_numpy() == 1)
     return {hit["phenotype"]: hit for hit in best.to_pylist()}
@@ -100,15 +76,17 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     helpers: dict[str, Any] = {
+        "effects": effects,
         "locus_charts": locus_charts,
         "methods": methods,
         "scan_charts": scan_charts,
         "svg": svg,
         "wording": wording,
-        "listed_loci": _listed_loci,
+        "list_hits": list_hits,
         "sample_losses": _SAMPLE_LOSSES,
     }
     environment.globals.update(helpers)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(
         p=wording.format_probability,
         prose=_prose,

@@ -23,8 +23,9 @@ from gwsieve.report.chart import (
     shorten,
 )
 from gwsieve.report.genome import Genome, lay_out, thinned_points
+from gwsieve.report.listing import identities, place
 from gwsieve.report.wording import format_p
-from gwsieve.results.finished import FinishedRun
+from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
 from gwsieve.results.summaries import Gene
 from gwsieve.results.top_hits import rank_column
@@ -36,7 +37,8 @@ _GENE_LANES = 4
 _LD_COLOURS = ("#b9d3e6", "#6fb0d9", ORANGE, VERMILION, "#7a1f0b")
 
 
-def manhattan_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
+def manhattan_chart(run: FinishedRun, trait: TraitRecord, n_tips: int = 0) -> Chart:
+    """The best `n_tips` hits, and as many leads, can be identified in the page."""
     genome = lay_out(run.reader, trait.name)
     x, y = thinned_points(run.reader, trait.name, genome)
     significant = y > -math.log10(trait.threshold)
@@ -48,7 +50,16 @@ def manhattan_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
     ]
     marks.append(Marks("dots", x[significant], y[significant], VERMILION, size + 1))
     labels = _peak_labels(run.leads_of(trait)[: min(trait.n_loci, _LABELLED_LOCI)], genome)
-    return _genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
+    chart = _genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
+    named = pa.concat_tables([run.leads_of(trait)[:n_tips], run.hits_of(trait)[:n_tips]])
+    places = zip(genome.place(named).tolist(), identities(named), strict=True)
+    tips = dict.fromkeys(Label(x, hit["neg_log10_p"], tip_text(hit)) for x, hit in places)
+    return replace(chart, tips=list(tips))
+
+
+def tip_text(variant: Hit) -> str:
+    name, p = shorten(variant["variant_id"], 40), format_p(variant["neg_log10_p"])
+    return f"{name}\n{place(variant)}\np = {p}"
 
 
 def region_chart(run: FinishedRun, trait: TraitRecord) -> Chart:

@@ -14,6 +14,13 @@ def path_data(chart: Chart, marks: Marks) -> str:
     return _dots(x, y) if marks.shape == "dots" else _lines(x, y)
 
 
+def tip_data(chart: Chart) -> list[tuple[float, float, str]]:
+    """Each tip's place, as shares of the plot's width and height, and its text."""
+    x = chart.x.share([tip.x for tip in chart.tips]).round(4).tolist()
+    y = chart.y.share([tip.y for tip in chart.tips]).round(3).tolist()
+    return list(zip(x, y, (tip.text for tip in chart.tips), strict=True))
+
+
 def _dots(x: Floats, y: Floats) -> str:
     """Each dot is a very short stroke with round ends, so it stays round at any width."""
     if not len(x):

@@ -6,11 +6,11 @@ from statistics import NormalDist
 from gwsieve.report.chart import shorten
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import RunRecord, TraitRecord
+from gwsieve.results.top_hits import GENOME_WIDE
 
 # Strict, because the model that is tested was picked as the best of several.
 BEYOND_ADDITIVE = 1e-3
 HIGH_LAMBDA = 1.1
-_LARGE_LOG_RATIO = 2
 _LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
 
 SPLIT_WARNING = (
@@ -131,20 +131,32 @@ def model_verdict(hit: Hit) -> str | None:
     return f"{name} fits best, but an additive effect{scale} is not ruled out{evidence}."
 
 
-def effect_size(trait: TraitRecord, hit: Hit) -> str | None:
-    """The additive effect with its 95% confidence interval."""
-    beta, error = hit.get("beta"), hit.get("standard_error")
-    if beta is None or error is None:
-        return None
-    values = [beta, beta - 1.96 * error, beta + 1.96 * error]
-    name = {"binary": "Odds ratio", "survival": "Hazard ratio"}.get(trait.kind, "Additive effect")
-    if trait.kind != "quantitative":
-        values = [math.exp(min(value, 700)) for value in values]
-    value, low, high = (f"{float(f'{value:.3g}'):,g}" for value in values)
-    # The standard error is derived from p, which makes it too small for a very large ratio.
-    trusted = trait.kind == "quantitative" or abs(beta) < _LARGE_LOG_RATIO
-    interval = f" (95% CI {low} to {high})" if trusted else ""
-    return f"{name} per {_allele(hit)} allele: {value}{interval}."
+def threshold_origin(record: RunRecord, trait: TraitRecord) -> str:
+    """Where a trait's threshold comes from."""
+    if record.setting("threshold"):
+        origin = "was set with --threshold"
+    elif trait.threshold == GENOME_WIDE:
+        origin = "is the usual genome-wide level: 0.05 over a million independent variants"
+    else:
+        origin = f"is 0.05 divided by the {counted(trait.n_tested, 'variant')} tested (Bonferroni)"
+    return f"The threshold, p < {format_probability(trait.threshold)}, {origin}."
+
+
+def threshold_of_all(run: FinishedRun) -> str:
+    """The threshold that allows for the number of traits, and the loci that pass it."""
+    traits = run.record.traits
+    level = min(trait.threshold for trait in traits) / len(traits)
+    n_loci = sum(trait.n_loci for trait in traits)
+    passing = sum(
+        int((run.leads_of(trait)["p_value"].to_numpy() < level).sum())
+        for trait in traits
+        if trait.n_loci
+    )
+    tally = f", which {passing:,} of the {counted(n_loci, 'locus', 'loci')} would pass"
+    return (
+        "Each trait has its own threshold, which does not allow for the number of traits. Across "
+        f"all {len(traits):,} it would be p < {format_probability(level)}{tally if n_loci else ''}."
+    )
 
 
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:

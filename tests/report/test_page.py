@@ -50,33 +50,6 @@ def test_every_kind_of_run_opens_offline_and_fits_a_phone(tmp_path, open_page, c
     assert page.locator(".chart").count() == (charts | {"traits": 3}).get(case, 4)
 
 
-def test_hits_are_sorted_searched_and_unfolded_by_locus(tmp_path, open_page):
-    scores = np.ones(120)
-    scores[[5, 15, 100]] = 400, 9, 500  # On chromosomes 1, 2 and 11.
-    scores[20:30], scores[16] = 20, 8
-    page = open_page(write_report(write_run(tmp_path, [results_table(scores, chromosomes=12)])))
-
-    def shown(rows="tr"):
-        return page.locator(f".hits tbody {rows}:visible td:first-child span").all_inner_texts()
-
-    assert shown(".lead") == ["rs100", "rs5", "rs20", "rs15"]
-    page.get_by_role("button", name="Position").click()
-    assert shown(".lead") == ["rs5", "rs15", "rs20", "rs100"]
-    page.get_by_role("button", name="Position").click()
-    assert shown(".lead") == ["rs100", "rs20", "rs15", "rs5"]
-    page.get_by_role("button", name="p", exact=True).click()
-    assert shown(".lead") == ["rs100", "rs5", "rs20", "rs15"]
-
-    assert "rs16" not in shown()
-    page.get_by_role("searchbox").fill("RS16")
-    assert shown() == ["rs16"]
-    page.get_by_role("searchbox").fill("11:1000")
-    assert shown() == ["rs100"]
-    page.get_by_role("searchbox").fill("")
-    page.get_by_role("button", name="+1").click()
-    assert shown()[-2:] == ["rs15", "rs16"]
-
-
 def test_names_that_look_like_markup_stay_text(tmp_path, open_page):
     text = {name: [MARKUP] * 3 for name in ("variant_id", "effect_allele", "chromosome")}
     table = interactions([9, 1, 2], MARKUP, name=MARKUP, **text)

@@ -1,48 +1,91 @@
-"use strict";
+// The tables of hits: grouped by locus until a heading is clicked, and searchable.
 
 const natural = new Intl.Collator("en", { numeric: true });
+const thousands = (number) => number.toLocaleString("en");
+const MOST_NAMED = 5;
 
-// Loci are sorted by their lead rows, and the other rows within each locus. Empty cells go last.
-function sortBy(table, heading) {
-  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-
+// Empty cells go last in either direction.
+function sorted(rows, heading, sign) {
   const numeric = heading.classList.contains("number");
   const key = (row) => {
     const cell = row.cells[heading.cellIndex];
-    return cell.dataset.value ?? cell.textContent;
+    return cell.dataset.value ?? (numeric ? cell.textContent : cell.textContent.replaceAll(",", ""));
   };
-  const compare = (first, second) => {
+  return [...rows].sort((first, second) => {
     const [a, b] = [key(first), key(second)];
     if (a === "" || b === "") return (a === "") - (b === "");
     return sign * (numeric ? a - b : natural.compare(a, b));
-  };
-  for (const locus of table.tBodies) locus.append(...[...locus.rows].slice(1).sort(compare));
-  table.append(...[...table.tBodies].sort((a, b) => compare(a.rows[0], b.rows[0])));
+  });
 }
 
-function search(table, query, status) {
+// Every word must be in a hit's text, or be its place: chr4:1372 (the first digits) or 4:100-200.
+function matcher(query) {
   const plain = (text) => text.toLowerCase().replaceAll(",", "");
-  const words = plain(query).split(/\s+/).filter(Boolean);
-  const rows = [...table.querySelectorAll("tbody tr")];
-  for (const row of rows) {
-    const text = plain([...row.cells].map((cell) => cell.textContent).join(" "));
-    row.hidden = !words.every((word) => text.includes(word));
-  }
-  table.classList.toggle("searched", words.length > 0);
-  const found = rows.filter((row) => !row.hidden).length;
-  status.value = words.length ? `${found} of the ${rows.length} listed` : "";
+  const parse = (place) => plain(place).match(/^(?:chr)?(.+):(\d+)(?:-(\d+))?$/)?.slice(1);
+  const tests = plain(query).split(/\s+/).filter(Boolean).map((word) => {
+    const [wanted, from, to] = parse(word) ?? [];
+    if (!wanted) return ({ text }) => plain(text).includes(word);
+    return ({ name, place }) => {
+      const [chromosome, position] = parse(place) ?? [];
+      const inside = to ? +from <= +position && +position <= +to : position?.startsWith(from);
+      return (chromosome === wanted && inside) || plain(name).startsWith(word);
+    };
+  });
+  return (hit) => tests.every((test) => test(hit));
+}
+
+// `unlisted` names the hits that have no row, as far as the page has room for them.
+function describeSearch(matches, found, listed, unlisted, total) {
+  const others = unlisted.filter(([name, place]) => matches({ name, place, text: name }));
+  const named = others.slice(0, MOST_NAMED).map(([name, place, p]) => `${name} (${place}, p = ${p})`);
+  if (others.length > MOST_NAMED) named.push(`and ${thousands(others.length - MOST_NAMED)} more`);
+  const unsearched = total - listed - unlisted.length;
+  return [
+    `${thousands(found)} of the ${thousands(listed)} listed hits.`,
+    others.length && `Left out of this table, but in top_hits.tsv: ${named.join(", ")}.`,
+    unsearched && `The ${thousands(unsearched)} weakest hits are only in top_hits.tsv.`,
+    !found && !others.length && "Variants that are not hits are in results.parquet.",
+  ].filter(Boolean).join(" ");
 }
 
 for (const hits of document.querySelectorAll(".hits")) {
-  const table = hits.querySelector("table");
-  const box = hits.querySelector("input");
-  box.addEventListener("input", () => search(table, box.value, hits.querySelector("output")));
-  table.addEventListener("click", ({ target }) => {
-    if (target.closest("th")) sortBy(table, target.closest("th"));
-    if (target.matches(".more")) {
-      target.setAttribute("aria-expanded", target.closest("tbody").classList.toggle("open"));
+  const [table, box, status, regroup] = ["table", "input", "output", ".regroup"].map((part) => hits.querySelector(part));
+  const body = table.tBodies[0];
+  const rows = [...body.rows];
+  const unlisted = JSON.parse(hits.dataset.unlisted);
+
+  function arrange(heading) {
+    const sign = heading?.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    for (const each of table.tHead.rows[0].cells) each.removeAttribute("aria-sort");
+    heading?.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    body.append(...(heading ? sorted(rows, heading, sign) : rows));
+    table.classList.toggle("sorted", Boolean(heading));
+    regroup.hidden = !heading;
+  }
+
+  function search() {
+    const matches = matcher(box.value);
+    for (const row of rows) {
+      const text = [...row.cells].map((cell) => cell.textContent).join(" ");
+      const place = row.querySelector(".place").textContent;
+      row.hidden = !matches({ name: row.cells[0].dataset.value, place, text });
     }
+    const searched = table.classList.toggle("searched", box.value.trim() !== "");
+    const found = rows.filter((row) => !row.hidden).length;
+    status.value = searched ? describeSearch(matches, found, rows.length, unlisted, +hits.dataset.total) : "";
+  }
+
+  function unfold(button) {
+    const open = button.getAttribute("aria-expanded") === "false";
+    const { locus } = button.closest("tr").dataset;
+    button.setAttribute("aria-expanded", open);
+    for (const row of rows) if (row.dataset.locus === locus) row.classList.toggle("open", open);
+  }
+
+  box.addEventListener("input", search);
+  regroup.addEventListener("click", () => arrange(null));
+  table.addEventListener("click", ({ target }) => {
+    if (target.closest("th")) arrange(target.closest("th"));
+    if (target.matches(".more")) unfold(target);
   });
 }
