@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gwsieve.cli.options import setting_options
-from gwsieve.simulate.design import FORMATS, MODELS, SPECTRA, Effect, StudyDesign
+from gwsieve.simulate.design import CAUSAL_PLACES, FORMATS, MODELS, SPECTRA, Effect, StudyDesign
 
 _COUNT = click.IntRange(0, 10_000)
 
@@ -33,7 +33,8 @@ def _effect(text: str) -> Effect:
 @click.command()
 @click.option("--out", required=True, type=Path, metavar="DIR", help="Where the files go.")
 @_option("samples", click.IntRange(2, 10_000_000), "People.")
-@_option("variants", click.IntRange(1, 2**31 - 1), "Independent SNPs, spread over the autosomes.")
+@_option("variants", click.IntRange(1, 2**31 - 1), "SNPs, spread over the chromosomes.")
+@_option("chromosomes", click.IntRange(1, 22), "Autosomes.")
 @_option("format", click.Choice(FORMATS), "Genotype format. The last two get an index.")
 @_option(
     "frequencies",
@@ -41,6 +42,14 @@ def _effect(text: str) -> Effect:
     "array: uniform on 0.01-0.5. sequencing: log-uniform on 0.0002-0.5.",
 )
 @_option("missing_rate", click.FLOAT, "Share of missing calls.")
+@_option("ld", click.FLOAT, "D' between neighbouring SNPs.")
+@_option("populations", click.IntRange(1, 1_000), "Populations of equal size.")
+@_option("fst", click.FLOAT, "How far the populations have drifted apart.")
+@_option("siblings", click.FLOAT, "Share of people who are in sibships.")
+@_option("family_size", click.IntRange(2, 10_000), "People in each sibship.")
+@_option("heritability", click.FLOAT, "Polygenic share of what age, sex and --effect leave.")
+@_option("causal", click.IntRange(1), "SNPs behind each trait's polygenic share.")
+@_option("causal_on", click.Choice(CAUSAL_PLACES), "Their chromosomes. odd leaves the even null.")
 @_option("pcs", _COUNT, "Covariates PC1, PC2, ... beside age and sex. They have no effect.")
 @_option("quantitative", _COUNT, "Quantitative traits y1, y2, ...")
 @_option("binary", _COUNT, "Binary traits case1, case2, ...")

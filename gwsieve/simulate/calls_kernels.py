@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Floats, Ints
 from gwsieve.kernels.compiling import kernel
 
 Words = NDArray[np.uint64]
@@ -41,23 +41,79 @@ def _flip_coins(chance: float, pending: Words, heads: Words, state: np.uint64) -
 
 
 @kernel()
-def draw_calls(
-    frequencies: Floats, members: Words, missing_rate: float, state: np.uint64, calls: Words
-) -> None:
-    """Fill `calls` (variants, words), all zero, with Hardy-Weinberg calls in PLINK's codes.
+def _draw_alleles(
+    frequencies: Floats,
+    earlier: Floats,
+    linkage: float,
+    members: Words,
+    alleles: Words,
+    state: np.uint64,
+) -> np.uint64:
+    """Replace a variant's `alleles`, of frequencies `earlier`, with the next one's at this D′."""
+    before, pending = alleles.copy(), np.empty_like(alleles)
+    alleles[:] = 0
+    for group in range(len(members)):
+        p, q = frequencies[group], earlier[group]
+        excess = linkage * min(q * (1 - p), p * (1 - q))
+        pending[:] = members[group]
+        if excess > 0:
+            state = _flip_coins(p + excess / q, members[group] & before, alleles, state)
+            pending &= ~before
+            p -= excess / (1 - q)
+        state = _flip_coins(p, pending, alleles, state)
+    return state
 
-    `frequencies` is (variants, groups). `members` (groups, words) has both bits of a sample set
-    in its group's row.
+
+@kernel()
+def draw_calls(
+    frequencies: Floats,
+    linkage: Floats,
+    members: Words,
+    founders: Words,
+    sources: Ints,
+    first_child: int,
+    crossovers: Ints,
+    crossover_ends: Ints,
+    missing_rate: float,
+    state: np.uint64,
+    calls: Words,
+) -> None:
+    """Fill `calls` (variants, words) with calls in PLINK's codes. A haplotype is one bit.
+
+    Parameters
+    ----------
+    frequencies : array, shape (variants + 1, groups)
+        The first row is that of the variant before.
+    linkage : array, shape (variants,)
+        D′ with the variant before.
+    members : array, shape (groups, founders' words)
+        Has both bits of a founder set in its group's row.
+    founders : array, shape (founders' words,)
+        The founders' alleles at the variant before. Updated.
+    sources : array
+        For each haplotype of the samples from `first_child` on, the founder's that it copies.
+        Updated: at a variant, its stretch of `crossovers` switch to the parent's other one.
     """
     n_words = calls.shape[1]
     pending = np.empty(n_words, np.uint64)
     missing = np.empty(n_words, np.uint64)
     for variant in range(len(calls)):
         row = calls[variant]
-        for group in range(len(members)):
-            for word in range(n_words):
-                pending[word] = members[group, word]
-            state = _flip_coins(frequencies[variant, group], pending, row, state)
+        state = _draw_alleles(
+            frequencies[variant + 1],
+            frequencies[variant],
+            linkage[variant],
+            members,
+            founders,
+            state,
+        )
+        row[: len(founders)] = founders[:n_words]
+        for haplotype in crossovers[crossover_ends[variant] : crossover_ends[variant + 1]]:
+            sources[haplotype] ^= 1
+        for haplotype, source in enumerate(sources):
+            allele = founders[source >> 6] >> np.uint64(source & 63) & ONE
+            word, bit = (2 * first_child + haplotype) >> 6, (2 * first_child + haplotype) & 63
+            row[word] = row[word] & ~(ONE << np.uint64(bit)) | allele << np.uint64(bit)
         pending[:] = LOW_BITS
         missing[:] = 0
         state = _flip_coins(missing_rate, pending, missing, state)

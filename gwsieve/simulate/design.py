@@ -6,6 +6,7 @@ from gwsieve.errors import InputError
 
 FORMATS = ("bed", "vcf", "vcf.gz", "bcf")
 SPECTRA = ("array", "sequencing")
+CAUSAL_PLACES = ("all", "odd")
 MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
 
 # Shares of each trait's variance.
@@ -26,9 +27,18 @@ class StudyDesign:
 
     samples: int = 1_000
     variants: int = 10_000
+    chromosomes: int = 22
     format: str = "bed"
     frequencies: str = "array"
     missing_rate: float = 0.0
+    ld: float = 0.0
+    populations: int = 1
+    fst: float = 0.01
+    siblings: float = 0.0
+    family_size: int = 3
+    heritability: float = 0.0
+    causal: int = 1_000
+    causal_on: str = "all"
     pcs: int = 0
     quantitative: int = 1
     binary: int = 0
@@ -38,8 +48,13 @@ class StudyDesign:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.missing_rate < 1:
-            raise InputError(f"--missing-rate is {self.missing_rate}. Give 0 or a share under 1.")
+        for name in "missing_rate", "ld", "fst", "heritability":
+            if not 0 <= (share := getattr(self, name)) < 1:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is {share}. Give 0 or a share under 1."
+                )
+        if not 0 <= self.siblings <= 1:
+            raise InputError(f"--siblings is {self.siblings}. Give a share from 0 to 1.")
         if not 0 < self.case_rate < 1:
             raise InputError(f"--case-rate is {self.case_rate}. Give a share between 0 and 1.")
         if not (self.noise_share > 0 and all(effect.share > 0 for effect in self.effects)):
@@ -60,5 +75,10 @@ class StudyDesign:
         return [(kind, index + 1) for kind in kinds for index in range(getattr(self, kind))]
 
     @property
+    def n_families(self) -> int:
+        return round(self.samples * self.siblings) // self.family_size
+
+    @property
     def noise_share(self) -> float:
+        """What age, sex and the effects leave. `heritability` is the polygenic share of it."""
         return 1 - AGE_SHARE - SEX_SHARE - sum(effect.share for effect in self.effects)

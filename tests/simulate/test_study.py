@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from gwsieve.cli.main import main
 from gwsieve.genotypes.packing import unpack
 from gwsieve.simulate import study
-from gwsieve.simulate.design import MODELS
+from gwsieve.simulate.design import MODELS, StudyDesign
 
 
 def simulate(folder, flags):
@@ -104,3 +104,24 @@ def test_impossible_studies_are_refused_before_anything_is_written(tmp_path, fla
     assert result.exit_code == 2
     assert cause in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_families_populations_and_ld_are_as_designed(tmp_path):
+    design = StudyDesign(
+        samples=1_201, variants=3_000, ld=0.8, populations=2, fst=0.1, siblings=0.5, family_size=2
+    )
+    bed, traits, _ = study.simulate_study(design, tmp_path)
+    people = pd.read_csv(traits, sep="\t")
+    calls = unpack(np.fromfile(bed, np.uint8)[3:].reshape(3_000, -1), 1_201)
+    first = (people["population"] == "pop1").to_numpy()
+    p, q = calls[:, first].mean(axis=1) / 2, calls[:, ~first].mean(axis=1) / 2
+    assert np.mean((p - q) ** 2) / np.mean(p * (1 - q) + q * (1 - p)) == pytest.approx(
+        0.1, abs=0.015
+    )
+    centred = calls - 2 * np.where(first, p[:, None], q[:, None])
+    centred /= centred.std()
+    younger = np.flatnonzero(people["family"].duplicated())
+    assert len(younger) == 300
+    assert np.mean(centred[:, younger] * centred[:, younger - 1]) == pytest.approx(0.5, abs=0.03)
+    assert abs(np.mean(centred[:, younger] * centred[:, younger - 4])) < 0.02
+    assert np.mean(centred[1:] * centred[:-1]) > 0.35
