@@ -7,8 +7,8 @@ from gwsieve.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from gwsieve.report.result import ScanResult, read_results
+    from gwsieve.scanning import scan
     from gwsieve.sieve.regressor import SieveRegressor
-    from gwsieve.stages.run import scan
     from gwsieve.table_tests.additivity import additivity_test
     from gwsieve.table_tests.significance import significance_test
     from gwsieve.table_tests.survival import survival_test
@@ -32,7 +32,7 @@ _HOMES = {
     "SieveRegressor": "sieve.regressor",
     "additivity_test": "table_tests.additivity",
     "read_results": "report.result",
-    "scan": "stages.run",
+    "scan": "scanning",
     "significance_test": "table_tests.significance",
     "survival_test": "table_tests.survival",
 }

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -22,12 +23,13 @@ import psutil
 import pyarrow as pa
 
 from gwsieve.engine.cluster import Cluster
-from gwsieve.engine.execution import TASK_SECONDS, open_workers
-from gwsieve.engine.folder import open_run
 from gwsieve.engine.parts import Part
+from gwsieve.engine.run import open_run
+from gwsieve.engine.workers import TASK_SECONDS
 from gwsieve.results.schema import result_schema
+from gwsieve.scanning import run_scan
 from gwsieve.settings import make_settings
-from gwsieve.stages.run import run_scan
+from gwsieve.stages.output import layout
 
 ONE_WORKER = {"cluster": "local", "workers": 1, "threads": 1}
 PLACES = {
@@ -70,13 +72,16 @@ def simulate(folder: Path, n_samples: int, n_variants: int) -> dict:
 def measure(values: dict) -> Speed:
     marks, memory, calls = [], [0], count()
 
-    def progress(done: float, total: float, n_variants: int) -> None:
+    def advance(done: float, total: float, n_variants: int) -> None:
         marks.append((time.perf_counter(), n_variants))
         if next(calls) % 20 == 0:
             memory.extend(child.memory_info().rss for child in psutil.Process().children())
 
     with TemporaryDirectory() as out:
-        run_scan(make_settings(values | {"out": out, "no_report": True}), progress=progress)
+        settings = make_settings(values | {"out": out, "no_report": True})
+        run_scan(
+            settings, progress=lambda unit: nullcontext(advance if unit == "variants" else max)
+        )
     seconds, variants = np.transpose(marks[len(marks) // 10 : len(marks) * 9 // 10])
     rate = np.polyfit(seconds, variants, 1)[0]
     return Speed(rate, marks[-1][1] / (len(marks) - 1), max(memory) / 1e9)
@@ -93,15 +98,14 @@ def client_cost() -> ClientCost:
     with TemporaryDirectory() as out:
         settings = make_settings(PLACES["two workers"] | {"out": out})
         with (
-            open_run(settings, []) as folder,
-            open_workers(settings, None, [], Part.of([table], {})) as workers,
+            open_run(settings, layout("scan"), []) as run,
+            run.workers.sharing(Part.of([table], {})) as workers,
         ):
 
             def seconds_each(n_maps: int, n_blocks: int) -> float:
                 start = time.process_time()
-                for first in range(0, n_maps * n_blocks, n_blocks):
-                    for index, part in workers.map(_hand_back, range(n_blocks)):
-                        folder.save(first + index, part)
+                for number in range(n_maps):
+                    run.tables(f"{n_blocks}-{number}", workers, _hand_back, range(n_blocks))
                 return (time.process_time() - start) / (n_maps * n_blocks)
 
             seconds_each(1, 20)

@@ -14,8 +14,8 @@ from gwsieve.arrays import Bools
 from gwsieve.association.alleles import Filters
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
+from gwsieve.blas import limit_blas
 from gwsieve.cohort.cohort import Cohort
-from gwsieve.engine.execution import limit_blas
 from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import MALE, UNKNOWN_SEX
 from gwsieve.genotypes.regions import AUTOSOMAL, X_LINKED

@@ -12,7 +12,7 @@ from gwsieve.cli.terminal import (
     printable,
     progress_bar,
 )
-from gwsieve.engine.signals import stop_on_signals
+from gwsieve.engine.interrupts import stop_on_signals
 from gwsieve.settings import SETTINGS, Settings, make_settings
 
 if TYPE_CHECKING:
@@ -43,11 +43,10 @@ def run_and_print(settings: Settings) -> None:
         stop_on_signals(partial(click.echo, err=True)),
         logging_to_terminal(settings.quiet),
         announcing_compilation(),
-        progress_bar("variants", settings.quiet) as advance,
     ):
-        from gwsieve.stages.run import run_scan
+        from gwsieve.scanning import run_scan
 
-        result = run_scan(settings, progress=advance)
+        result = run_scan(settings, progress=partial(progress_bar, quiet=settings.quiet))
     _print_result(result, settings)
 
 

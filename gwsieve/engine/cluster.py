@@ -9,17 +9,26 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, WorkerPlugin
 
 from gwsieve import __version__
-from gwsieve.engine.execution import POLL_SECONDS, Function
+from gwsieve.engine.backend import POLL_SECONDS, Function
 from gwsieve.engine.identity import describe_file
 from gwsieve.engine.launch import connect
-from gwsieve.engine.remote import Janitor, SharedState, require_files, require_version, run_task
+from gwsieve.engine.remote import (
+    Janitor,
+    RunSetup,
+    SharedState,
+    load_and_hold,
+    require_files,
+    require_version,
+    run_task,
+)
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import Settings
 
@@ -39,13 +48,13 @@ class Cluster:
         self._client, self._submit_jobs = client, submit_jobs
         self._address = client.scheduler.address
         self._run = f"gwsieve-{uuid.uuid4().hex[:12]}"
-        self._n_submitted = self._n_threads = 0
+        self._numbers, self._n_threads = count(), 0
         self._unfinished: set[Future] = set()
         self._installed = False
         self._closed = threading.Event()
 
-    def start(self, paths: Sequence[Path], shared: object) -> None:
-        """Wait for a worker, check those that are there, and hand out `shared`."""
+    def start(self, paths: Sequence[Path]) -> None:
+        """Wait for a worker, and check those that are there."""
         files = [describe_file(path) for path in paths]
         with self._talking():
             self._check_scheduler()
@@ -61,20 +70,35 @@ class Cluster:
                 raise failure
             self._client.register_plugin(Janitor(self._run, self._client.id), name=self._run)
             self._installed = True
-            self._install(SharedState(__version__, files, cloudpickle.dumps(shared)))
+            self._install(RunSetup(__version__, files), self._run)
 
     def threads(self) -> int:
         if self._client.status != "running":
             raise self._lost()
         return self._n_threads
 
-    def submit(self, function: Function, item: Any) -> Future:
-        self._n_submitted += 1
-        call = cloudpickle.dumps((function, item))
-        with self._talking():
-            key = (self._run, self._n_submitted)
-            future = self._client.submit(run_task, self._run, call, key=key)
-        self._unfinished.add(future)
+    @contextmanager
+    def share(self, state: object) -> Iterator[str]:
+        name, plugin = f"{self._run}-{next(self._numbers)}", SharedState(state)
+        try:
+            with self._talking():
+                self._install(plugin, name)
+            del plugin
+            yield name
+        finally:
+            if self._client.status == "running":
+                with suppress(OSError, ValueError):
+                    self._client.unregister_worker_plugin(name)
+
+    def submit(self, function: Function, shared: Sequence[str], item: Any) -> Future:
+        self._unfinished.add(future := self._submit(run_task, (function, shared, item)))
+        return future
+
+    def keep(self, function: Function, shared: Sequence[str], item: Any) -> Future:
+        return self._submit(load_and_hold, (function, shared, item))
+
+    def submit_beside(self, function: Function, shared: Sequence[str], kept: Future) -> Future:
+        self._unfinished.add(future := self._submit(run_task, (function, shared), kept))
         return future
 
     def result(self, future: Future) -> Any:
@@ -100,6 +124,14 @@ class Cluster:
                 self._client.unregister_scheduler_plugin(self._run)
                 self._client.unregister_worker_plugin(self._run)
 
+    def _submit(self, entry: Function, call: tuple, *kept: Future) -> Future:
+        # Dask judges tasks by their key's first part. Those beside kept values must not be taken
+        # for tasks that can run anywhere.
+        key = f"{self._run}-{entry.__name__}-{len(kept)}", next(self._numbers)
+        pickled = cloudpickle.dumps(call)
+        with self._talking():
+            return self._client.submit(entry, self._run, pickled, *kept, key=key)
+
     def _check_scheduler(self) -> None:
         try:
             version = self._client.run_on_scheduler(pkgutil.resolve_name, "gwsieve:__version__")
@@ -116,13 +148,13 @@ class Cluster:
         answers = self._client.run(function, argument, on_error="return")
         return {key: answer for key, answer in answers.items() if not isinstance(answer, OSError)}
 
-    def _install(self, state: SharedState, attempts: int = 5) -> None:
+    def _install(self, plugin: WorkerPlugin, name: str, attempts: int = 5) -> None:
         try:
-            self._client.register_plugin(state, name=self._run)
+            self._client.register_plugin(plugin, name=name)
         except OSError:  # A worker that leaves just now fails the call for all.
             if attempts == 1 or self._client.status != "running":
                 raise
-            self._install(state, attempts - 1)
+            self._install(plugin, name, attempts - 1)
 
     def _watch(self) -> None:
         n_workers, reminded, resubmitted = 0, -float("inf"), time.monotonic()
@@ -179,14 +211,12 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster(
-    settings: Settings, client: Any, paths: Sequence[Path], shared: object
-) -> Iterator[Cluster]:
+def open_cluster(settings: Settings, client: Any, paths: Sequence[Path]) -> Iterator[Cluster]:
     """Use `client`, or else the cluster that `settings` name. What is started here is stopped."""
     if client is not None and not (isinstance(client, Client) and client.status == "running"):
         raise InputError(f"client must be an open dask.distributed.Client, not {client!r}.")
     with ExitStack() as stack:
         cluster = Cluster(*((client, None) if client else stack.enter_context(connect(settings))))
         stack.callback(cluster.close)
-        cluster.start(paths, shared)
+        cluster.start(paths)
         yield cluster

@@ -45,11 +45,12 @@ class Input(msgspec.Struct, frozen=True):
 
 
 class Identity(msgspec.Struct, frozen=True):
-    """A run. These three fields can be read from run.json too."""
+    """A run of the command `kind`. These fields can be read from run.json too."""
 
     version: str
     settings: dict[str, Any]
     inputs: list[Input]
+    kind: str = "scan"
 
     @property
     def lasting_settings(self) -> dict[str, Any]:
@@ -60,11 +61,15 @@ class Identity(msgspec.Struct, frozen=True):
     def digest(self) -> str:
         """Equal for two runs of one version that have no `differences`."""
         inputs = [(item.role, item.content, item.modified) for item in self.inputs]
-        text = msgspec.json.encode([self.version, self._compared(), inputs], order="sorted")
+        text = msgspec.json.encode(
+            [self.version, self.kind, self._compared(), inputs], order="sorted"
+        )
         return hashlib.sha256(text).hexdigest()[:16]
 
     def differences(self, earlier: "Identity") -> list[str]:
         """In the settings or the inputs. The version does not count."""
+        if self.kind != earlier.kind:
+            return [f"it was made by gwsieve {earlier.kind}"]
         before = earlier._compared()
         settings = [
             f"{SETTINGS[name].flag} was {_show(earlier._value(name))}"
@@ -86,7 +91,7 @@ class Identity(msgspec.Struct, frozen=True):
         }
 
 
-def identify(settings: Settings, genotypes: Sequence[Path]) -> Identity:
+def identify(settings: Settings, genotypes: Sequence[Path], kind: str) -> Identity:
     """`genotypes` are all the files that the readers found under the names in `settings`."""
     values = msgspec.structs.asdict(settings)
     inputs = [describe_file(path) for path in genotypes]
@@ -104,7 +109,7 @@ def identify(settings: Settings, genotypes: Sequence[Path]) -> Identity:
             inputs += described
             paths = [item.path for item in described]
         values[name] = paths if isinstance(value, tuple) else paths[0]
-    return Identity(__version__, _as_stored(values), inputs)
+    return Identity(__version__, _as_stored(values), inputs, kind)
 
 
 def _as_stored(value: Any) -> Any:

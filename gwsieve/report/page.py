@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from gwsieve.atomic import atomic_write
 from gwsieve.report import effects, locus_charts, methods, scan_charts, svg, wording
 from gwsieve.report.listing import list_hits
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.schema import REPORT_FILE
-from gwsieve.results.store import atomic_write
 
 # These keep the page small enough to mail, whatever the run.
 MAX_TRAITS_IN_FULL = 20

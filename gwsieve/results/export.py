@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
+from gwsieve.atomic import atomic_write
 from gwsieve.errors import InputError
 from gwsieve.genotypes.regions import canonical_build, canonical_chromosome
 from gwsieve.results.finished import FinishedRun
 from gwsieve.results.record import TraitRecord
-from gwsieve.results.store import atomic_write
 from gwsieve.results.tsv import write_tsv
 from gwsieve.settings import make_settings
 

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from gwsieve import __version__
+from gwsieve.atomic import atomic_write
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
 from gwsieve.results.reader import unreadable
 from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE
-from gwsieve.results.store import atomic_write
 from gwsieve.results.top_hits import TraitOverview
 from gwsieve.settings import RUNNING, SETTINGS, Settings
 from gwsieve.variables import TraitKind
@@ -54,6 +54,8 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     Attributes
     ----------
+    kind : str
+        The command that made the folder.
     left_out : dict
         The number of variants that have no row because of `extract` and of `exclude`.
     notes : tuple of str
@@ -64,6 +66,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
     version: str = __version__
     format_version: int = FORMAT_VERSION
+    kind: str = "scan"
     command: str
     settings: dict[str, Any]
     inputs: list[dict[str, Any]]

@@ -9,6 +9,8 @@ TOP_HITS_FILE = "top_hits.tsv"
 SUMMARIES_FILE = "summaries.json"
 RECORD_FILE = "run.json"
 REPORT_FILE = "report.html"
+# What goes with a table of results, and so is removed when that is replaced.
+DERIVED_FILES = (TOP_HITS_FILE, SUMMARIES_FILE, REPORT_FILE)
 
 STATUSES = (
     "ok",

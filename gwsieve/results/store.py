@@ -1,9 +1,8 @@
-"""Writing results.parquet, and any file that must appear whole or not at all."""
+"""Writing results.parquet."""
 
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,24 +35,6 @@ DICTIONARY_COLUMNS = [
     "n_cases",
 ]
 STATISTICS_COLUMNS = ["phenotype", "chromosome", "position", "p_value", "neg_log10_p"]
-
-
-@contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, whose content replaces `path` if the block succeeds."""
-    temporary = temporary_path(path)
-    try:
-        yield temporary
-        with temporary.open("rb") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def temporary_path(path: Path) -> Path:
-    """The name is fixed, so a second attempt replaces what a killed one left."""
-    return path.with_name(f".partial.{path.name}")
 
 
 def write_results(

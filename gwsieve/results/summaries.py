@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Floats
+from gwsieve.atomic import atomic_write
 from gwsieve.genotypes.regions import Region
 from gwsieve.results.record import read_json
 from gwsieve.results.schema import SUMMARIES_FILE
-from gwsieve.results.store import atomic_write
 from gwsieve.results.top_hits import TraitOverview
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from gwsieve.results.store import atomic_write
+from gwsieve.atomic import atomic_write
 
 # A spreadsheet would evaluate this. Leading apostrophes count, so that the guard can be undone.
 _FORMULA = r"['\s]*[=+@-][\s\S]"

@@ -1,4 +1,4 @@
-"""Which variants a scan covers, cut into tasks, and what the tasks share."""
+"""Which variants a scan covers, and the blocks that hold them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools
-from gwsieve.association.strata import Models
 from gwsieve.cohort.lists import read_variant_ids
 from gwsieve.errors import InputError
-from gwsieve.genotypes.protocol import Block, GenotypeFile, Samples
+from gwsieve.genotypes.fetch import Source
+from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
 from gwsieve.settings import Settings
 
@@ -19,7 +19,7 @@ _SPLIT_GENOTYPES_PER_BLOCK = 500_000  # A few seconds of network fits.
 
 
 @dataclass(frozen=True)
-class Selection:
+class VariantFilter:
     """The variants that get a row."""
 
     regions: Sequence[Region]
@@ -27,12 +27,15 @@ class Selection:
     exclude: pa.Array | None
 
     @classmethod
-    def of(cls, settings: Settings, regions: Sequence[Region]) -> "Selection":
+    def of(cls, settings: Settings, regions: Sequence[Region]) -> "VariantFilter":
         extract, exclude = (
             pa.array(read_variant_ids(path), pa.string()) if path else None
             for path in (settings.extract, settings.exclude)
         )
         return cls(regions, extract, exclude)
+
+    def __call__(self, variants: pa.Table) -> Bools:
+        return self.mark(variants, Counter())
 
     def mark(self, variants: pa.Table, left_out: Counter[str]) -> Bools:
         """Mark the selected variants, and count those that the lists of IDs leave out."""
@@ -45,42 +48,26 @@ class Selection:
         return selected
 
 
-@dataclass(frozen=True)
-class Task:
-    """A block, and the index of its file's set of samples."""
-
-    block: Block
-    sample_set: int
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """What every task needs. `models` has an entry for each set of samples."""
-
-    models: list[Models]
-    selection: Selection
-    build: str | None
-    method: str
-
-
-def plan_tasks(
+def plan_sources(
     files: Sequence[GenotypeFile], regions: Sequence[Region], settings: Settings
-) -> tuple[list[Task], list[Samples]]:
-    """Cut the files into tasks, and list the distinct sets of samples that those have."""
-    tasks: list[Task] = []
+) -> tuple[list[Source], list[Samples]]:
+    """Cut the files into blocks, and list the distinct sets of samples that those have."""
+    sources: list[Source] = []
     sample_sets: list[Samples] = []
+    known: list[tuple] = []
     for file in files:
         block_size = settings.block_size
         if block_size is None and settings.method == "split":
             block_size = max(_SPLIT_GENOTYPES_PER_BLOCK // len(file.samples.iid), 16)
         if blocks := file.plan(regions, block_size):
-            same = [_same_samples(file.samples, earlier) for earlier in sample_sets]
-            if not any(same):
+            if (key := _what_samples_say(file.samples)) not in known:
+                known.append(key)
                 sample_sets.append(file.samples)
-            tasks += [Task(block, [*same, True].index(True)) for block in blocks]
-    if not tasks:
+            sample_set = known.index(key)
+            sources += [Source(block, sample_set) for block in blocks]
+    if not sources:
         raise nothing_selected(files, regions, {})
-    return tasks, sample_sets
+    return sources, sample_sets
 
 
 def nothing_selected(
@@ -99,13 +86,7 @@ def nothing_selected(
     )
 
 
-def _same_samples(one: Samples, other: Samples) -> bool:
-    def identity(samples: Samples) -> tuple:
-        return (
-            samples.iid,
-            samples.fid,
-            samples.traits,
-            samples.sex is None or samples.sex.tobytes(),
-        )
-
-    return identity(one) == identity(other)
+def _what_samples_say(samples: Samples) -> tuple:
+    """Equal for two files that can share their models."""
+    sex = None if samples.sex is None else samples.sex.tobytes()
+    return samples.iid, samples.fid, samples.traits, sex

@@ -11,10 +11,11 @@ import pyarrow as pa
 from gwsieve.association.crossfit import MODELS, Crossfit
 from gwsieve.association.trait_test import Keys, Tested, TraitTest
 from gwsieve.engine.parts import Part
+from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.genotypes.regions import AUTOSOMAL, canonical_chromosome, chromosome_kinds
 from gwsieve.results.schema import STATUSES, result_schema
-from gwsieve.stages.plan import Analysis, Task
+from gwsieve.stages.null_models import Analysis
 
 SEX_LINKED = "sex_linked"
 
@@ -22,13 +23,13 @@ _MOST_AT_ONCE = 4096
 _SMALLEST_P = np.finfo(float).tiny
 
 
-def scan_block(analysis: Analysis, task: Task) -> Part:
-    models = analysis.models[task.sample_set]
+def scan_block(analysis: Analysis, source: Source) -> Part:
+    models = analysis.models[source.sample_set]
     traits = [cohort.trait for cohort in models.cohorts]
     schema = result_schema(analysis.method, any(trait.kind == "binary" for trait in traits))
     tables = [[schema.empty_table()] for _ in traits]
     counts: Counter[str] = Counter()
-    for batch in task.block.read(lambda variants: analysis.selection.mark(variants, counts)):
+    for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
         for kind, piece in _pieces(batch, analysis.build):
             strata, n_variants = models.on(kind), len(piece.variants)
             counts[SEX_LINKED] += n_variants * (kind != AUTOSOMAL)

@@ -42,7 +42,7 @@ def write_table(path: PathLike, test: str, results: Sequence[Result]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from gwsieve.results.store import atomic_write
+    from gwsieve.atomic import atomic_write
     from gwsieve.results.tsv import write_tsv
 
     records = [as_record(test, result) for result in results]
@@ -55,7 +55,7 @@ def write_table(path: PathLike, test: str, results: Sequence[Result]) -> None:
 
 
 def write_figure(path: PathLike, figure: "Figure") -> None:
-    from gwsieve.results.store import atomic_write
+    from gwsieve.atomic import atomic_write
 
     with atomic_write(Path(path)) as temporary:
         figure.savefig(temporary, dpi=150)

@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 
 TRIPWIRE = Path(__file__).with_name("tripwire.py")
-SAVING = r"rename .*\.part$"
+SAVING = r"rename .*variants-\d+\.part$"
 N_VARIANTS, N_BLOCKS = 240, 120
 CONTINUE = "run the same command again to continue"
 
@@ -64,7 +64,7 @@ class Scan:
 
     def parts(self):
         """Each saved block, with marks that change if it is written again."""
-        saved = self.out.glob("_parts/*/[0-9]*.part")
+        saved = self.out.glob("_parts/*/variants-*.part")
         return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in saved}
 
     def fails_plainly(self, process, status, *phrases):
@@ -123,7 +123,7 @@ def test_scheduler_killed(scan, new_cluster, cluster):
 
 def test_client_killed_at_twenty_moments(scan, cluster):
     rng = random.Random(0)
-    reading = r"open .*/\d+\.part$"  # Once per part to check it, then per trait to merge it.
+    reading = r"open .*/variants-\d+\.part$"  # To check it, count it, and merge each trait.
     moments = [
         (r"rename .*identity\.json", 1, 0),
         *((SAVING, rng.randint(1, 4), rng.choice([0, rng.uniform(0, 0.003)])) for _ in range(11)),
@@ -142,7 +142,7 @@ def test_client_killed_at_twenty_moments(scan, cluster):
             merges_broken_off += 1
             assert not (scan.out / "results.parquet").exists()
     assert (len(moments), len(kept), merges_broken_off) == (19, N_BLOCKS, 4)
-    twentieth = ["SIGKILL", r"remove \d+\.part", rng.randint(1, N_BLOCKS), 0]
+    twentieth = ["SIGKILL", r"remove variants-\d+\.part", rng.randint(1, N_BLOCKS), 0]
     scan.start(cluster, twentieth).ends_with(-signal.SIGKILL)
     assert "finished" in scan.succeeds(scan.start(cluster))
 
@@ -167,7 +167,7 @@ def test_sigterm_and_then_damaged_parts(scan, cluster):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_full_disk_while_saving_and_while_merging(scan, cluster):
     process = scan.pause(cluster)
-    full = next(iter(scan.parts())).with_name(".partial.000100.part")
+    full = next(iter(scan.parts())).with_name(".partial.variants-000100.part")
     full.symlink_to("/dev/full")
     scan.fails_plainly(resume(process), 1, "no room left", CONTINUE)
     full.unlink()

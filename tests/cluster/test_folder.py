@@ -2,19 +2,24 @@ import json
 import logging
 import os
 import shutil
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gwsieve import __version__
+from gwsieve.arrays import Floats
 from gwsieve.engine import identity
-from gwsieve.engine.folder import Merged, open_run
 from gwsieve.engine.parts import Part
+from gwsieve.engine.run import open_run
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import make_settings
+from gwsieve.stages.output import layout, write_table
 
 N_BLOCKS = 4
 OUT = Path("out")
@@ -27,9 +32,9 @@ def inputs(tmp_path, monkeypatch):
     Path("p.tsv").write_text("traits")
 
 
-def opened(**values):
+def opened(kind="scan", **values):
     settings = make_settings({"vcf": "g.vcf", "pheno": "p.tsv", "out": OUT} | values)
-    return open_run(settings, [Path(path) for path in settings.vcf])
+    return open_run(settings, layout(kind), [[Path(path)] for path in settings.vcf])
 
 
 def part(index):
@@ -43,17 +48,19 @@ def part(index):
 
 def run(stop_at=None, error=KeyboardInterrupt, **values):
     """Do as a scan does. Returns the blocks that were computed, or None if it was finished."""
-    with opened(**values) as folder:
+    with opened(**values) as started:
+        folder = started.folder
         if folder.finished:
             return None
-        pending = folder.pending(N_BLOCKS)
+        parts = folder.parts("stage", N_BLOCKS)
+        pending = parts.pending()
         for index in reversed(pending):
             if index == stop_at:
                 raise error("stopped")
-            folder.save(index, part(index))
-        assert folder.merge(N_BLOCKS, 2) == Merged([0, 1, 2, 3], {"seen": 40})
-        record = {"version": __version__, "settings": folder.settings, "inputs": folder.inputs}
-        (folder.path / "run.json").write_text(json.dumps(record))
+            parts.save(index, part(index))
+        assert (parts.n_rows, parts.counts) == ([0, 1, 2, 3], {"seen": 40})
+        write_table(started, parts, 2)
+        (folder.path / "run.json").write_bytes(msgspec.json.encode(folder.identity))
         folder.complete()
         return pending
 
@@ -86,6 +93,45 @@ def test_continued_run_computes_only_the_rest_and_gives_the_same_bytes():
     assert (OUT / "results.parquet").read_bytes() == Path("whole/results.parquet").read_bytes()
 
 
+@dataclass
+class Found:
+    name: str
+    score: float
+    values: Floats
+
+
+def test_a_stages_values_come_in_order_and_are_not_computed_twice():
+    computed = []
+
+    def find(scale, task):
+        if task == "stop":
+            raise RunError("stopped")
+        computed.append(task)
+        return Found(task, np.float64("-inf"), scale * np.eye(2))
+
+    def values(tasks):
+        with opened(threads=1) as started, started.workers.sharing(3) as workers:
+            return started.values("found", workers, find, tasks, Found)
+
+    values(["a"])
+    with pytest.raises(RunError):
+        values(["a", "stop"])
+    found = values(["a", "b"])
+    assert [each.name for each in found] == computed == ["a", "b"]
+    assert found[0].score == -np.inf and found[0].values.tolist() == [[3, 0], [0, 3]]
+
+
+@pytest.mark.parametrize("end", [run, partial(stop, 3, InputError)])
+def test_remembered_step_is_private_and_goes_when_the_run_completes_or_is_refused(end):
+    for value in (1, 2):
+        with opened() as started:
+            assert started.remember("fit", int, partial(int, value)) == 1
+    [saved] = OUT.rglob("fit*")
+    assert saved.stat().st_mode & 0o077 == 0
+    end()
+    assert not saved.exists()
+
+
 def test_finished_run_is_left_as_it_is():
     run()
     before = files()
@@ -115,19 +161,20 @@ def test_any_damage_to_a_part_is_noticed():
     other, path = sorted(OUT.rglob("*.part"))
     sound = path.read_bytes()
     flips = [sound[:i] + bytes([sound[i] ^ 1]) + sound[i + 1 :] for i in range(len(sound))]
-    with opened() as folder:
+    with opened() as started:
         for damaged in [b"", sound[:5], sound[:-1], bytes(len(sound)), other.read_bytes(), *flips]:
             path.write_bytes(damaged)
-            assert folder.pending(N_BLOCKS) == [0, 1, 3]
+            assert started.folder.parts("stage", N_BLOCKS).pending() == [0, 1, 3]
 
 
 def test_part_damaged_during_the_run_gives_no_table():
-    with pytest.raises(RunError, match=r"damaged.*same command"), opened() as folder:
+    with pytest.raises(RunError, match=r"damaged.*same command"), opened() as started:
+        parts = started.folder.parts("stage", N_BLOCKS)
         for index in range(N_BLOCKS):
-            folder.save(index, part(index))
+            parts.save(index, part(index))
         last = max(OUT.rglob("*.part"))
         last.write_bytes(last.read_bytes()[:-20])
-        folder.merge(N_BLOCKS, 2)
+        write_table(started, parts, 2)
     assert not list(OUT.glob("*parquet"))
     assert run() == [3]
 
@@ -136,6 +183,7 @@ def test_part_damaged_during_the_run_gives_no_table():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        ({"kind": "sets"}, "made by gwsieve scan"),
         ({"seed": 1}, "--seed was 0 and is now 1"),
         ({"covar_name": "age,sex"}, "--covar-name was not given and is now age,sex"),
         ({"keep": "p.tsv"}, r"--keep was not given and is now .*p\.tsv"),
@@ -158,8 +206,8 @@ def test_another_version_uses_no_block_of_the_run_and_keeps_them_until_it_is_don
         with pytest.raises(InputError, match="--seed was 0"):
             run(seed=1)
         stop(2)
-        with opened() as folder:
-            assert folder.pending(N_BLOCKS) == [0, 1, 2]
+        with opened() as started:
+            assert started.folder.parts("stage", N_BLOCKS).pending() == [0, 1, 2]
     assert run() == [0, 1]
     assert not (OUT / "_parts").exists()
 

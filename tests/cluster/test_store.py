@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from gwsieve.atomic import atomic_write
 from gwsieve.results import store
 from gwsieve.results.schema import FORMAT_VERSION
 
@@ -81,7 +82,7 @@ def test_metadata_holds_settings_and_format_version(tmp_path):
 def test_failed_atomic_write_keeps_the_old_file_and_leaves_no_other(tmp_path):
     path = tmp_path / "file"
     path.write_text("old")
-    with pytest.raises(KeyError), store.atomic_write(path) as temporary:
+    with pytest.raises(KeyError), atomic_write(path) as temporary:
         temporary.write_text("new")
         raise KeyError
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

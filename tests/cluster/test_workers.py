@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import dask
@@ -24,16 +25,18 @@ from distributed import Client
 
 from gwsieve import __version__
 from gwsieve.engine.cluster import Cluster
-from gwsieve.engine.execution import TASK_SECONDS, TASKS_PER_THREAD, open_workers
 from gwsieve.engine.launch import job_cluster
+from gwsieve.engine.workers import TASK_SECONDS, TASKS_PER_THREAD, open_workers
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import make_settings
 
 EXAMPLE = Path(__file__).parents[2] / "configs" / "slurm.yaml"
 
 
+@contextmanager
 def workers(client=None, paths=(), shared=None, **values):
-    return open_workers(make_settings(values), client, paths, shared)
+    with open_workers(make_settings(values), client, paths) as bare, bare.sharing(shared) as pool:
+        yield pool
 
 
 def on(cluster, **values):
@@ -51,7 +54,7 @@ def place(request):
 def other_version(tmp_path):
     """The environment of a process in which gwsieve has another version."""
     (tmp_path / "sitecustomize.py").write_text("import gwsieve\ngwsieve.__version__ = '0.0.1'")
-    return {"PYTHONPATH": str(tmp_path)}
+    return {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
 
 
 def test_every_item_gets_its_own_result_in_each_map(place):
@@ -59,6 +62,32 @@ def test_every_item_gets_its_own_result_in_each_map(place):
         for items in (range(40), [], [5, 5]):
             results = sorted(pool.map(lambda shared, item: shared * item, items))
             assert results == [(index, 10 * item) for index, item in enumerate(items)]
+
+
+def test_states_add_up_and_last_while_they_are_shared(place):
+    with workers(shared=1, **place) as pool:
+        with pool.sharing(2) as inner:
+            assert list(inner.map(lambda *given: given, [3])) == [(0, (1, 2, 3))]
+        assert list(pool.map(lambda *given: given, [3])) == [(0, (1, 3))]
+
+
+def test_kept_values_are_loaded_once_and_answer_in_order(place):
+    def load(shared, item):
+        return shared * item, random.random()
+
+    with workers(shared=10, **place) as pool, pool.keeping(load, range(20)) as kept:
+        rounds = [list(kept.map(lambda value, k: (value[0] + k, value[1]), k)) for k in range(3)]
+    for k, found in enumerate(rounds):
+        assert found == [(10 * item + k, mark) for item, (_, mark) in enumerate(rounds[0])]
+
+
+def test_failure_to_load_a_kept_value_comes_out_as_it_is(place):
+    def load(shared, item):
+        raise InputError("line 7 is cut short")
+
+    refused = pytest.raises(InputError, match="line 7")
+    with refused, workers(**place) as pool, pool.keeping(load, [0]) as kept:
+        list(kept.map(abs))
 
 
 def test_only_a_few_tasks_are_in_flight(place):
@@ -132,9 +161,9 @@ def test_blas_has_one_thread_in_tasks_and_is_restored(new_cluster):
 def test_threads_do_not_import_distributed(processes):
     script = """
 import sys
-from gwsieve.engine import execution, folder
+from gwsieve.engine import run
 from gwsieve.settings import Settings
-with execution.open_workers(Settings(), None, [], 1) as workers:
+with run.open_workers(Settings(), None, []) as bare, bare.sharing(1) as workers:
     assert list(workers.map(max, [2])) == [(0, 2)]
 assert "distributed" not in sys.modules
 """
@@ -217,6 +246,9 @@ def test_local_worker_killed_with_results_on_it_loses_nothing():
             results.append((index, item))
             if len(results) == 50:
                 os.kill(pid, signal.SIGKILL)
+        with pool.keeping(lambda _, item: item, range(9)) as kept:
+            os.kill(max(kept.map(lambda _: os.getpid())), signal.SIGKILL)
+            assert list(kept.map(pow, 2)) == [item**2 for item in range(9)]
     assert sorted(results) == [(index, index) for index in range(500)]
 
 
@@ -351,17 +383,17 @@ def test_refused_job_is_reported_with_the_batch_systems_words(jobqueue, tmp_path
 def test_signal_stops_a_block_that_never_ends(processes, number, cluster_kind):
     script = f"""
 import sys, time
-from gwsieve.engine.execution import open_workers
-from gwsieve.engine.signals import stop_on_signals
+from gwsieve.engine.workers import open_workers
+from gwsieve.engine.interrupts import stop_on_signals
 from gwsieve.settings import Settings
 
-def endless(shared, item):
+def endless(item):
     print("working", flush=True)
     time.sleep(1e6)
 
 settings = Settings(cluster={cluster_kind!r}, workers={cluster_kind and 1})
 with stop_on_signals(lambda text: print(text, flush=True)):
-    with open_workers(settings, None, [], None) as workers:
+    with open_workers(settings, None, []) as workers:
         list(workers.map(endless, range(9)))
 """
     process = processes.start("-c", script)

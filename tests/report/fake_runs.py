@@ -6,12 +6,12 @@ import pyarrow.parquet as pq
 from scipy import stats
 
 from gwsieve.cohort.cohort import Cohort
-from gwsieve.results.loci import summarise_locus
 from gwsieve.results.record import RunRecord, reproducing_command, trait_record, write_record
 from gwsieve.results.schema import result_schema
 from gwsieve.results.summaries import write_summaries
 from gwsieve.results.top_hits import find_top_hits, write_top_hits
 from gwsieve.settings import make_settings
+from gwsieve.stages.locus_summary import summarise_locus
 from gwsieve.variables import Trait, Variable
 
 GENES = pa.table(

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from report.fake_runs import make_cohort
 from scipy import stats
 
-from gwsieve.results.loci import summarise_locus
+from gwsieve.stages.locus_summary import summarise_locus
 from gwsieve.variables import Variable
 
 KINDS = ["quantitative", "binary", "survival"]

@@ -1,0 +1,57 @@
+"""The first stage: the samples, traits and variants that a run covers."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.cohort.study import load_cohorts
+from gwsieve.engine.run import Run
+from gwsieve.genotypes.fetch import Source
+from gwsieve.genotypes.genes import load_genes
+from gwsieve.genotypes.protocol import GenotypeFile, Samples
+from gwsieve.genotypes.regions import canonical_build
+from gwsieve.genotypes.sources import requested_regions
+from gwsieve.settings import Settings
+from gwsieve.stages.plan import VariantFilter, plan_sources
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the later stages work from. It stays with the client.
+
+    Attributes
+    ----------
+    sources : list
+        The blocks that hold the variants which `wanted` marks, and maybe others.
+    sample_sets : list
+        The files' distinct lists of samples.
+    cohorts : list
+        For each of those, a cohort per trait.
+    """
+
+    settings: Settings
+    files: Sequence[GenotypeFile]
+    build: str | None
+    genes: pa.Table | None
+    wanted: VariantFilter
+    sources: list[Source]
+    sample_sets: list[Samples]
+    cohorts: Sequence[Sequence[Cohort]]
+
+
+def read_inputs(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> Inputs:
+    regions = requested_regions(settings, files)
+    build = canonical_build(settings.build) or next((f.build for f in files if f.build), None)
+    genes = load_genes(build, settings.genes)
+    wanted = VariantFilter.of(settings, regions)
+    sources, sample_sets = plan_sources(files, regions, settings)
+    for samples in sample_sets:
+        logger.info("%s: %s samples", samples.source, f"{len(samples.iid):,}")
+    cohorts = load_cohorts(settings, sample_sets)
+    run.lap("read")
+    return Inputs(settings, files, build, genes, wanted, sources, sample_sets, cohorts)

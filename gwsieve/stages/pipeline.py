@@ -1,0 +1,74 @@
+"""The stages of a scan, in order."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from gwsieve.association.split import SplitTest
+from gwsieve.association.strata import Stratum, knows_sex
+from gwsieve.engine.run import Run
+from gwsieve.genotypes.protocol import GenotypeFile
+from gwsieve.results.record import RunRecord, reproducing_command, trait_record, write_record
+from gwsieve.results.top_hits import TraitOverview
+from gwsieve.settings import Settings
+from gwsieve.stages.follow_up import follow_up
+from gwsieve.stages.inputs import Inputs, read_inputs
+from gwsieve.stages.null_models import Analysis, fit_null_models
+from gwsieve.stages.scan_task import SEX_LINKED
+from gwsieve.stages.variants import Scanned, scan_variants
+
+logger = logging.getLogger(__name__)
+
+
+def run_stages(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> None:
+    inputs = read_inputs(run, settings, files)
+    analysis = fit_null_models(run, inputs)
+    with run.workers.sharing(analysis) as workers:
+        scanned = scan_variants(run, workers, inputs)
+        overviews = follow_up(run, workers, inputs, scanned)
+    _record(run, inputs, analysis, scanned, overviews)
+    run.complete()
+
+
+def _record(
+    run: Run,
+    inputs: Inputs,
+    analysis: Analysis,
+    scanned: Scanned,
+    overviews: Sequence[TraitOverview],
+) -> None:
+    traits = [
+        trait_record(overview, stratum.cohort, stratum.test.redundant)
+        for overview, stratum in zip(overviews, analysis.traits, strict=True)
+    ]
+    record = RunRecord(
+        command=reproducing_command(inputs.settings),
+        settings=run.folder.identity.settings,
+        inputs=msgspec.to_builtins(run.folder.identity.inputs),
+        build=inputs.build,
+        left_out=scanned.left_out,
+        traits=traits,
+        notes=_method_notes(analysis.traits, bool(scanned.parts.counts[SEX_LINKED])),
+        timings=run.timings,
+    )
+    write_record(run.folder.path, record)
+    for trait in traits:
+        counts = [f"{count:,} {status}" for status, count in trait.status_counts.items() if count]
+        logger.info("%s: variants %s", trait.name, ", ".join(counts))
+
+
+def _method_notes(strata: Collection[Stratum], sex_linked: bool) -> tuple[str, ...]:
+    """Where the run departed from the plain method, in sentences for the report."""
+    notes = [
+        f"For {stratum.cohort.trait.name}, a conservative chi-square tail replaced the normal one."
+        for stratum in strata
+        if isinstance(stratum.test.method, SplitTest) and not stratum.test.method.normal_tail
+    ]
+    if sex_linked and all(knows_sex(stratum.cohort) for stratum in strata):
+        notes.append("Samples of known sex were tested on X, adjusting for sex, and males on Y.")
+        logger.info(notes[-1])
+    elif sex_linked:
+        notes.append("Sex was unknown, so X and Y were tested by allele count alone.")
+        logger.warning("%s To test every model, give a column `sex` of words or 1/2.", notes[-1])
+    return tuple(notes)
