@@ -52,16 +52,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     bfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 1 .bed, .bim and .fam.")] = ()
     pfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 2 .pgen, .pvar and .psam.")] = ()
     bgen: Annotated[Texts, _about(GENOTYPES, "FILE", "BGEN 1.1 to 1.3.")] = ()
-    sample: Annotated[str | None, _about(GENOTYPES, "FILE", "The BGEN's .sample file.")] = None
+    sample: Annotated[
+        Texts, _about(GENOTYPES, "FILE", "The .sample file of all BGENs, or one for each --bgen.")
+    ] = ()
     bgen_ref: Annotated[
         Literal["first", "last"],
         _about(GENOTYPES, None, "The BGEN's reference allele. UK Biobank: first; PLINK 2: last."),
     ] = "first"
     dosage: Annotated[
-        Literal["auto", "GT", "DS", "GP"],
-        _about(
-            GENOTYPES, None, "VCF field. auto takes DS where a record has it, else GT, else GP."
-        ),
+        Literal["auto", "GT", "DS", "HDS", "GP"],
+        _about(GENOTYPES, None, "VCF field. auto takes a record's DS, else HDS, GT or GP."),
     ] = "auto"
 
     pheno: Annotated[
@@ -77,10 +77,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         str | None, _about(TRAITS, "COLUMN", "Its event flag: 0/1, 1/2 or true/false.")
     ] = None
     covar: Annotated[
-        Table, _about(TRAITS, "TABLE", "Table of covariates. Default: the table of traits.")
-    ] = None
+        tuple[Table, ...], _about(TRAITS, "TABLE", "Table of covariates. May be repeated.")
+    ] = ()
     covar_name: Annotated[
-        Texts, _about(TRAITS, "A,B", "Covariates, as in age,sex,PC1-PC10. Default: all of --covar.")
+        Texts, _about(TRAITS, "A,B", "Covariates from any table, as in age,sex,PC1-PC10.")
     ] = ()
     categorical: Annotated[Texts, _about(TRAITS, "A,B", "Number columns that are categories.")] = ()
     id_column: Annotated[
@@ -117,10 +117,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     genes: Annotated[
         str | None, _about(SELECTION, "FILE", "BED or GTF file, in place of the packaged genes.")
     ] = None
-    keep: Annotated[str | None, _about(SELECTION, "FILE", "Use only these samples.")] = None
-    remove: Annotated[str | None, _about(SELECTION, "FILE", "Leave out these samples.")] = None
-    extract: Annotated[str | None, _about(SELECTION, "FILE", "Use only these variant IDs.")] = None
-    exclude: Annotated[str | None, _about(SELECTION, "FILE", "Leave out these variant IDs.")] = None
+    keep: Annotated[Texts, _about(SELECTION, "FILE", "Use only these samples. Lists add up.")] = ()
+    remove: Annotated[Texts, _about(SELECTION, "FILE", "Leave out these samples.")] = ()
+    extract: Annotated[Texts, _about(SELECTION, "FILE", "Use only these variant IDs.")] = ()
+    exclude: Annotated[Texts, _about(SELECTION, "FILE", "Leave out these variant IDs.")] = ()
     maf: Annotated[
         float, Meta(ge=0, le=0.5), _about(SELECTION, "X", "Least minor allele frequency.")
     ] = 0.0
@@ -245,6 +245,9 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 def _tidy(setting: Setting, value: Any) -> Any:
     """Accept a value as people write it: a path, one item for a list, commas, any letter case."""
+    if setting.repeatable and setting.metavar == "TABLE":
+        tables = value if isinstance(value, list | tuple) else [value]
+        return [os.fspath(table) if isinstance(table, os.PathLike) else table for table in tables]
     if setting.repeatable:
         items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
         texts = [str(item) for item in items]

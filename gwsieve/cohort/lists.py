@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 import pyarrow as pa
 
@@ -11,12 +12,12 @@ from gwsieve.tables.names import ID_NAMES, Names
 from gwsieve.tables.text import read_text
 
 
-def read_variant_ids(path: str | os.PathLike) -> list[str]:
-    """Read IDs separated by blanks or lines, as PLINK does.
+def read_variant_ids(paths: Iterable[str | os.PathLike]) -> list[str]:
+    """Read the IDs of all these files, separated by blanks or lines, as PLINK does.
 
     Commas and semicolons may separate IDs or be part of one (rs1;rs2), so both readings count.
     """
-    text = read_text(path).replace('"', " ")
+    text = "\n".join(map(read_text, paths)).replace('"', " ")
     return list(dict.fromkeys(text.split() + re.sub("[,;]", " ", text).split()))
 
 

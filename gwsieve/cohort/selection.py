@@ -19,64 +19,124 @@ from gwsieve.tables.table import FrameTable, Table, open_table
 
 @dataclass(frozen=True)
 class Selection:
-    """The wanted columns, and the tables that they are from, which may be one.
+    """The wanted columns, and the tables that they are from: that of the traits first.
 
-    For a survival trait, `traits` holds the time and the event.
+    Attributes
+    ----------
+    traits : list of Column
+        For a survival trait, the time and the event.
+    covariates : list of (int, Column)
+        Each with the number of its table.
     """
 
-    pheno: Records
-    covar: Records
+    tables: list[Records]
     traits: list[Column]
-    covariates: list[Column]
+    covariates: list[tuple[int, Column]]
     categorical: set[str]
+
+    @property
+    def pheno(self) -> Records:
+        return self.tables[0]
 
 
 def select_columns(
     settings: Settings, sample_sets: Sequence[Samples], genotyped: Sequence[Ids]
 ) -> Selection:
     trait_names = _trait_names(settings)
-    one_table = settings.covar is None or _is_same(settings.covar, settings.pheno)
-    sample_ids = max((samples.iid for samples in sample_sets), key=len)
-    id_names = [settings.id_column] if settings.id_column else []
-
-    if settings.pheno is None:
-        pheno = _genotype_table(max(sample_sets, key=lambda samples: len(samples.iid)))
+    tables, offering = _open_tables(settings, trait_names, sample_sets)
+    headers = [table.header for table in tables]
+    if settings.time is None:
+        traits = headers[0].pick(trait_names)
     else:
-        names = [*id_names, *trait_names, *(settings.covar_name if one_table else ())]
-        pheno = open_table(settings.pheno, Wanted(names, sample_ids))
-    wanted = Wanted([*id_names, *settings.covar_name], sample_ids, "COVAR")
-    covar = pheno if one_table else open_table(settings.covar, wanted)
+        traits = [headers[0].find(name) for name in trait_names]
+    covariates = _named_covariates(headers, offering, settings.covar_name)
 
-    def id_place(table: Table, taken: Collection[int]) -> int:
-        """--id-column need not be the name in both tables, but must be in one."""
-        in_other = any(t.header.places(*id_names) for t in (pheno, covar) if t is not table)
-        by_name = table.header.places(*id_names) or not in_other
-        return find_id_column(table, settings.id_column if by_name else None, taken, genotyped)
+    id_places = []
+    for number, table in enumerate(tables):
+        # --id-column need not be the name in every table, but must be in one.
+        name = settings.id_column
+        if name and not table.header.places(name) and any(h.places(name) for h in headers):
+            name = None
+        taken = [place for owner, place in covariates if owner == number] + traits * (number == 0)
+        id_places.append(find_id_column(table, name, taken, genotyped))
+    beside_traits = [place for owner, place in covariates if owner == 0]
+    traits = traits or [_only_trait(headers[0], [id_places[0], *beside_traits])]
+    headers[0].refuse_overlap(traits, id_places[:1], "the sample ID and a trait")
 
-    traits = pheno.header.pick(trait_names)
-    covariates = covar.header.pick(settings.covar_name)
-    pheno_id = id_place(pheno, traits + covariates if one_table else traits)
-    covar_id = pheno_id if one_table else id_place(covar, covariates)
-    if settings.time is not None:
-        traits = [pheno.header.find(name) for name in trait_names]
-    traits = traits or [_only_trait(pheno.header, [pheno_id, *(covariates if one_table else ())])]
-    also_traits = traits if one_table else covar.header.places(*(pheno.header[t] for t in traits))
-    if settings.covar is not None and not covariates:
-        covariates = _all_covariates(covar.header, [covar_id, *also_traits])
-    pheno.header.refuse_overlap(traits, [pheno_id], "the sample ID and a trait")
-    covar.header.refuse_overlap(covariates, [covar_id], "the sample ID and a covariate")
-    covar.header.refuse_overlap(covariates, also_traits, "a trait and a covariate")
-    categorical = pick_categorical(covar.header, settings.categorical, covariates)
+    for number, (header, id_place) in enumerate(zip(headers, id_places, strict=True)):
+        also_traits = header.places(*(headers[0][t] for t in traits)) if number else traits
+        named = [place for owner, place in covariates if owner == number]
+        header.refuse_overlap(named, [id_place], "the sample ID and a covariate")
+        header.refuse_overlap(named, also_traits, "a trait and a covariate")
+        if number in offering and not named:
+            covariates += [(number, p) for p in _all_covariates(header, [id_place, *also_traits])]
 
-    pheno_records = read_records(pheno, pheno_id, traits + covariates if one_table else traits)
-    covar_records = pheno_records if one_table else read_records(covar, covar_id, covariates)
+    records = [
+        read_records(table, id_place, traits * (k == 0) + [p for o, p in covariates if o == k])
+        for k, (table, id_place) in enumerate(zip(tables, id_places, strict=True))
+    ]
     return Selection(
-        pheno_records,
-        covar_records,
-        [pheno_records.columns[place] for place in traits],
-        [covar_records.columns[place] for place in covariates],
-        categorical,
+        records,
+        [records[0].columns[place] for place in traits],
+        [(owner, records[owner].columns[place]) for owner, place in covariates],
+        _categorical(headers, offering, covariates, settings.categorical),
     )
+
+
+def _open_tables(
+    settings: Settings, trait_names: Sequence[str], sample_sets: Sequence[Samples]
+) -> tuple[list[Table], list[int]]:
+    """Each distinct table, the traits' first, and the numbers of those given to --covar."""
+    samples = max(sample_sets, key=lambda samples: len(samples.iid))
+    names = [*filter(None, [settings.id_column]), *settings.covar_name]
+    if settings.pheno is None:
+        tables = [_genotype_table(samples)]
+    else:
+        tables = [open_table(settings.pheno, Wanted([*names, *trait_names], samples.iid))]
+    sources, offering = [settings.pheno], []
+    for source in settings.covar:
+        same = [_is_same(source, earlier) for earlier in sources]
+        if not any(same):
+            sources.append(source)
+            tables.append(open_table(source, Wanted(names, samples.iid, "COVAR")))
+        offering.append([*same, True].index(True))
+    return tables, list(dict.fromkeys(offering))
+
+
+def _named_covariates(
+    headers: Sequence[Names], offering: Sequence[int], names: Sequence[str]
+) -> list[tuple[int, int]]:
+    """The table and the place of each column that these names and ranges mean."""
+    found = (
+        (owner, place)
+        for name in names
+        for owner in _owners(headers, offering, name)
+        for place in headers[owner].pick([name])
+    )
+    return list(dict.fromkeys(found))
+
+
+def _owners(headers: Sequence[Names], offering: Sequence[int], name: str) -> list[int]:
+    """The --covar tables that have this column or range, or else the table of traits."""
+    for has in Names.places, Names.starts:
+        for numbers in offering, [0]:
+            if owners := [number for number in numbers if has(headers[number], name)]:
+                return owners
+    searched = [headers[number] for number in dict.fromkeys([*offering, 0])]
+    every_name = list(dict.fromkeys(name for header in searched for name in header.names))
+    raise Names(every_name, " with ".join(header.source for header in searched)).lacks(name)
+
+
+def _categorical(
+    headers: Sequence[Names],
+    offering: Sequence[int],
+    covariates: Sequence[tuple[int, int]],
+    names: Sequence[str],
+) -> set[str]:
+    declared = [headers[o][place] for o, place in _named_covariates(headers, offering, names)]
+    used = list(dict.fromkeys(headers[owner][place] for owner, place in covariates))
+    header = Names(list(dict.fromkeys(used + declared)), "the tables")
+    return pick_categorical(header, declared, range(len(used)))
 
 
 def _trait_names(settings: Settings) -> Sequence[str]:

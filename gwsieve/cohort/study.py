@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
@@ -46,10 +47,22 @@ class _Join:
     """For each genotyped sample: its row in each table or -1, its sex, and whether it is kept."""
 
     source: str
-    trait_rows: Ints
-    covariate_rows: Ints
+    rows: list[Ints]
     sex: np.ndarray
     kept: Bools
+
+    @property
+    def trait_rows(self) -> Ints:
+        return self.rows[0]
+
+
+@dataclass(frozen=True)
+class _Covariates:
+    """The covariates of a set of genotyped samples, and who is in every table and has them all."""
+
+    variables: list[Variable]
+    in_tables: Bools
+    complete: Bools
 
 
 def load_cohorts(settings: Settings, sample_sets: Sequence[Samples]) -> list[list[Cohort]]:
@@ -58,51 +71,75 @@ def load_cohorts(settings: Settings, sample_sets: Sequence[Samples]) -> list[lis
     for ids in genotyped:
         ids.require_unique()
     selection = select_columns(settings, sample_sets, genotyped)
-    keep = read_sample_ids(settings.keep) if settings.keep else None
-    remove = read_sample_ids(settings.remove) if settings.remove else None
+    keep, remove = ([*map(read_sample_ids, paths)] for paths in (settings.keep, settings.remove))
     joins = [
         _join(selection, samples, ids, keep, remove)
         for samples, ids in zip(sample_sets, genotyped, strict=True)
     ]
     traits = _read_traits(selection, joins, settings)
-    covariates = [
+    parsed = [
         column.parse(settings.missing, column.name in selection.categorical)
-        for column in selection.covariates
+        for _, column in selection.covariates
     ]
-    if covariates:
-        logger.info("Covariates: %s", describe_covariates(covariates))
+    joined = [_join_covariates(selection, join, parsed) for join in joins]
+    if parsed:
+        logger.info("Covariates: %s", describe_covariates(joined[0].variables))
     return [
         [_cohort(selection, join, *trait, covariates, settings.transform) for trait in traits]
-        for join in joins
+        for join, covariates in zip(joins, joined, strict=True)
     ]
 
 
 def _join(
-    selection: Selection, samples: Samples, genotyped: Ids, keep: Ids | None, remove: Ids | None
+    selection: Selection,
+    samples: Samples,
+    genotyped: Ids,
+    keep: Sequence[Ids],
+    remove: Sequence[Ids],
 ) -> _Join:
-    pheno, covar = selection.pheno, selection.covar
-    trait_rows = pheno.rows_of(genotyped)
-    covariate_rows = trait_rows if covar is pheno else covar.rows_of(genotyped)
-    sex = np.full(len(trait_rows), UNKNOWN_SEX, np.int8) if samples.sex is None else samples.sex
-    for records, rows in ((pheno, trait_rows), (covar, covariate_rows)):
-        sex = np.where((sex == UNKNOWN_SEX) & (rows >= 0), records.sex[rows], sex)
+    rows = [records.rows_of(genotyped) for records in selection.tables]
+    sex = np.full(len(samples.iid), UNKNOWN_SEX, np.int8) if samples.sex is None else samples.sex
+    for records, own in zip(selection.tables, rows, strict=True):
+        sex = np.where((sex == UNKNOWN_SEX) & (own >= 0), records.sex[own], sex)
 
-    def is_listed(listed: Ids) -> Bools:
+    def is_listed(lists: Sequence[Ids], needed: bool) -> Bools:
         """A list may spell IDs as the genotypes do (F1_S1) or as the table does (S1)."""
-        found = listed.find(genotyped) >= 0
-        return (
-            found if found.any() else (listed.find(pheno.ids) >= 0)[trait_rows] & (trait_rows >= 0)
-        )
+        marks = np.zeros((len(lists), len(sex)), bool)
+        for listed, found in zip(lists, marks, strict=True):
+            found |= listed.find(genotyped) >= 0
+            if not found.any():
+                found |= (listed.find(selection.pheno.ids) >= 0)[rows[0]] & (rows[0] >= 0)
+        if needed and not marks.any():
+            advice = "A list has an IID, or FID and IID, per line."
+            raise no_samples_in_common(lists[0], genotyped, advice)
+        for listed in compress(lists, [not found.any() for found in marks]):
+            logger.warning("%s lists no sample of %s", listed.source, genotyped.source)
+        return marks.sum(axis=0) > 0
 
-    kept = np.ones(len(trait_rows), bool) if keep is None else is_listed(keep)
-    if keep is not None and not kept.any():
-        raise no_samples_in_common(keep, genotyped, "A list has an IID, or FID and IID, per line.")
-    if remove is not None:
-        removed = is_listed(remove)
-        if not removed.any():
-            logger.warning("%s lists no sample of %s", remove.source, genotyped.source)
-        kept &= ~removed
-    return _Join(samples.source, trait_rows, covariate_rows, sex, kept)
+    kept = is_listed(keep, needed=True) if keep else np.ones(len(sex), bool)
+    return _Join(samples.source, rows, sex, kept & ~is_listed(remove, needed=False))
+
+
+def _join_covariates(selection: Selection, join: _Join, parsed: Sequence[Variable]) -> _Covariates:
+    """Put the covariates in the genotypes' order. One that several tables have counts once."""
+    in_tables = np.all([rows >= 0 for rows in join.rows], axis=0)
+    distinct: dict[str, tuple[Column, Variable]] = {}
+    for (owner, column), variable in zip(selection.covariates, parsed, strict=True):
+        rows = join.rows[owner]
+        variable = replace(variable, values=np.where(rows >= 0, variable.values[rows], np.nan))
+        first_column, first = distinct.setdefault(variable.name, (column, variable))
+        if first is not variable and not _agree(first, variable):
+            raise InputError(
+                f"{first_column.source} and {column.source} both have a covariate "
+                f"{variable.name!r}, with different values. Rename or remove one of them."
+            )
+    variables = [variable for _, variable in distinct.values()]
+    return _Covariates(variables, in_tables, is_complete(variables, len(in_tables)))
+
+
+def _agree(one: Variable, other: Variable) -> bool:
+    both = is_complete([one, other], len(one.values))
+    return np.array_equal(one.take(both).values, other.take(both).values)
 
 
 def _read_traits(
@@ -125,17 +162,12 @@ def _cohort(
     join: _Join,
     trait: Trait,
     column: Column,
-    covariates: Sequence[Variable],
+    covariates: _Covariates,
     transform: str,
 ) -> Cohort:
     labels = selection.pheno.ids.labels
-    complete = is_complete(covariates, len(selection.covar.ids.iid))
-    passes = (
-        join.kept,
-        (join.trait_rows >= 0) & (join.covariate_rows >= 0),
-        ~np.isnan(trait.values[join.trait_rows]),
-        complete[join.covariate_rows],
-    )
+    has_trait = ~np.isnan(trait.values[join.trait_rows])
+    passes = (join.kept, covariates.in_tables, has_trait, covariates.complete)
     analysed = np.ones(len(join.kept), bool)
     counts = {"genotyped": len(analysed)}
     for loss, passed in zip(_LOSSES, passes, strict=True):
@@ -145,14 +177,14 @@ def _cohort(
     counts["table_only"] = len(labels) - int(np.count_nonzero(join.trait_rows >= 0))
     _log_losses(trait, counts)
     source = f"{column.source} with genotypes in {join.source}"
-    if covariates or not analysed.all():  # A tiny file still gets its counts and frequencies.
-        require_samples(counts["analysed"], trait, covariates, source)
+    if covariates.variables or not analysed.all():  # A tiny file still gets its frequencies.
+        require_samples(counts["analysed"], trait, covariates.variables, source)
 
     places = np.flatnonzero(analysed)
     ids = labels.take(join.trait_rows[places])
     order = pc.sort_indices(ids).to_numpy()
     places = places[order]
-    taken = take_covariates(covariates, join.covariate_rows[places])
+    taken = take_covariates(covariates.variables, places)
     rows = join.trait_rows[places]
     for covariate in taken:
         if np.array_equal(covariate.values, trait.values[rows]):

@@ -27,16 +27,23 @@ _BUILD_NAMES = {
 def build_of_header(text: str) -> str | None:
     """``GRCh37`` or ``GRCh38``; None where the header shows neither, or both.
 
-    Contig lengths come before names, since a lift-over often leaves the old build's name behind.
+    Contig lengths come before names, since a lift-over often leaves the old build's name behind:
+    where the chromosomes' lengths fit neither build, no name counts.
     """
     names = set(re.findall(r"^##(?:reference|assembly)=(.*)", text, re.MULTILINE))
-    builds = set()
+    builds, has_lengths = set(), False
     for line in re.findall(r"^##contig=<(.*)>", text, re.MULTILINE):
         contig = dict(re.findall(r"(?:^|,) *(\w+)=([^,]*)", line))
         names.add(contig.get("assembly", ""))
         key = canonical_chromosome(contig.get("ID", "")), contig.get("length", "")
         if key in _BUILD_OF_CONTIG:
             builds.add(_BUILD_OF_CONTIG[key])
-    if not builds:
+        has_lengths |= key[0] in _CHROMOSOMES and _is_real_length(key[1])
+    if not has_lengths:
         builds = {build for build, name in _BUILD_NAMES.items() if re.search(name, " ".join(names))}
     return builds.pop() if len(builds) == 1 else None
+
+
+def _is_real_length(text: str) -> bool:
+    """htslib and some converters write the largest integer for a length that they do not know."""
+    return text.isdecimal() and 0 < int(text[:12]) < 10**9

@@ -64,10 +64,18 @@ class Batch:
         Either uint8, ``ceil(n_samples / 4)`` wide: packed calls, whose spare bits may hold
         anything. Or float32, ``n_samples`` wide: dosages of the effect allele from 0 to 2,
         NaN where missing. Haploid genotypes are doubled in both.
+    haploid : uint8 array or None
+        Packed as calls are, with the code 1 where the file says that a genotype is haploid, and
+        else 0. None if it says so of none.
     """
 
     variants: pa.Table
     genotypes: Bytes | Singles
+    haploid: Bytes | None = None
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        haploid = None if self.haploid is None else self.haploid[rows]
+        return Batch(self.variants[rows], self.genotypes[rows], haploid)
 
 
 class Block(Protocol):

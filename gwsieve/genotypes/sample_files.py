@@ -60,11 +60,25 @@ def read_oxford_samples(path: Path) -> Samples:
 
 
 def _read_columns(text: str, path: Path, lines_before: int = 0) -> list[list[str]]:
-    n_columns = len(text.lstrip().partition("\n")[0].encode().split())
-    check_sample_count(min(n_columns, 1), path)
+    """As many columns as the first line has. The other lines may all have more."""
     raw = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
-    Fields(raw, 0, path, lambda: lines_before).require(n_columns)
+    fields = Fields(raw, 0, path, lambda: lines_before)
+    check_sample_count(min(len(fields), 1), path)
+    n_columns, rest = int(fields.counts[0]), fields.counts[1:]
+    if (rest != n_columns).any():
+        if n_columns > 1 and (columns := _tabbed_columns(text, n_columns)):
+            return columns
+        if np.ptp(rest) or rest[0] < n_columns or not text.lstrip().startswith("#"):
+            fields.require(n_columns)
     return _split_columns(text, n_columns)
+
+
+def _tabbed_columns(text: str, n_columns: int) -> list[list[str]] | None:
+    """Where every line has a tab between each two columns, cells may be empty or hold blanks."""
+    rows = [line.split("\t") for line in text.split("\n") if line.strip()]
+    if len(rows[0]) != n_columns or any(len(row) < n_columns for row in rows):
+        return None
+    return [[row[column].strip() for row in rows] for column in range(n_columns)]
 
 
 @functools.lru_cache(maxsize=1)

@@ -14,7 +14,7 @@ from gwsieve.settings import Settings
 # The files of a PLINK set, the genotypes first, each with the endings that it may have.
 _SETS = {
     "bfile": [[".bed"], [".bim", ".bim.zst"], [".fam"]],
-    "pfile": [[".pgen"], [".pvar", ".pvar.zst"], [".psam"]],
+    "pfile": [[".pgen"], [".pvar", ".pvar.zst", ".bim", ".bim.zst"], [".psam", ".fam"]],
 }
 _FLAGS = ("vcf", "bfile", "pfile", "bgen")
 _COMPANIONS = (".tbi", ".csi", ".gzi", ".bgi", ".sample", ".md5")
@@ -31,9 +31,13 @@ def open_genotypes(settings: Settings) -> list[GenotypeFile]:
     (flag,) = flags
     if settings.sample and flag != "bgen":
         raise InputError(f"--sample belongs to --bgen. To pick samples from --{flag}, use --keep.")
-    paths = [path for text in getattr(settings, flag) for path in _expand(text, flag)]
+    groups = [_expand(text, flag) for text in getattr(settings, flag)]
+    paths = [path for group in groups for path in group]
     _refuse_repeats(paths)
-    return [_open(path, flag, settings) for path in paths]
+    samples = _sample_files(settings.sample, groups)
+    return [
+        _open(path, sample, flag, settings) for path, sample in zip(paths, samples, strict=True)
+    ]
 
 
 def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list[Region]:
@@ -55,7 +59,23 @@ def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list
     return regions
 
 
-def _open(path: Path, flag: str, settings: Settings) -> GenotypeFile:
+def _sample_files(texts: Sequence[str], groups: Sequence[Sequence[Path]]) -> Sequence[Path | None]:
+    """Each genotype file's --sample. `groups` holds the files that each --bgen names."""
+    samples = [path for text in texts for path in _expand(text, "sample")]
+    n_files = sum(map(len, groups))
+    if len(samples) == n_files:
+        return samples
+    if len(samples) == len(groups):
+        return [sample for sample, group in zip(samples, groups, strict=True) for _ in group]
+    if len(samples) > 1:
+        raise InputError(
+            f"There are {len(samples)} --sample files for {n_files} BGEN file(s). "
+            "Give one for all, or one for each --bgen, in the same order."
+        )
+    return [samples[0] if samples else None] * n_files
+
+
+def _open(path: Path, sample: Path | None, flag: str, settings: Settings) -> GenotypeFile:
     """Each reader is imported only for its own format."""
     if flag == "vcf":
         from gwsieve.genotypes.vcf import open_vcf
@@ -64,7 +84,6 @@ def _open(path: Path, flag: str, settings: Settings) -> GenotypeFile:
     if flag == "bgen":
         from gwsieve.genotypes.bgen import open_bgen
 
-        sample = Path(settings.sample).expanduser().absolute() if settings.sample else None
         return open_bgen(path, sample, reference_last=settings.bgen_ref == "last")
     companions = [_companion(path, endings) for endings in _SETS[flag][1:]]
     if flag == "bfile":
@@ -88,7 +107,8 @@ def _expand(text: str, flag: str) -> list[Path]:
     if Path(name).exists():
         names = [name]
     else:
-        names = [found for found in glob.glob(name) if not found.endswith(_COMPANIONS)]  # noqa: PTH207
+        skipped = () if flag == "sample" else _COMPANIONS
+        names = [found for found in glob.glob(name) if not found.endswith(skipped)]  # noqa: PTH207
     if not names:
         cause = "No file matches" if glob.escape(name) != name else "There is no file"
         raise InputError(f"{cause} {name}. Check the path given to --{flag}.")

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from gwsieve.genotypes.regions import Region, in_regions
 
 MAX_LINE_BYTES = 2**26
 _PIECE_BYTES = 2**20
+_COMMENT = re.compile(rb"#(?!CHR(OM)?\s)")
 _PVAR_COLUMNS = [b"#CHROM", b"POS", b"ID", b"ALT", b"REF"]
 
 
@@ -39,14 +41,14 @@ class VariantFile:
         The byte at which the header ends.
     columns : tuple of int
         The columns that hold the fields of VARIANT_SCHEMA.
-    open_ended : bool
-        Whether a line may go on past them, as in a .pvar.
+    n_fields : int or None
+        The fields of every line; None where a line may go on past those columns, as in a .pvar.
     """
 
     path: Path
     start: int
     columns: tuple[int, ...]
-    open_ended: bool
+    n_fields: int | None
 
     def plan(self, regions: Sequence[Region], block_size: int) -> tuple[list["Lines"], int]:
         """Each block's lines, and the number of variants in the whole file."""
@@ -105,7 +107,7 @@ class VariantFile:
                 return _skip_lines(stream, start)
 
         fields = Fields(text, n_columns, self.path, lines_before)
-        fields.require(max(self.columns) + 1, or_more=self.open_ended)
+        fields.require(self.n_fields or max(self.columns) + 1, or_more=self.n_fields is None)
         return fields
 
     def _table(self, fields: Fields, n_columns: int) -> pa.Table:
@@ -136,11 +138,11 @@ class Lines:
 
 
 def open_variant_file(path: Path) -> tuple[VariantFile, str]:
-    """The file, and the text of its ``##`` lines."""
+    """The file, and the text of the comments at its top."""
     comments = []
     with _open_stream(path) as stream:
         start = len(stream.read(3)) if stream.peek(3).startswith(codecs.BOM_UTF8) else 0
-        while (line := _read_line(stream, path)).isspace() or line.startswith(b"##"):
+        while (line := _read_line(stream, path)).isspace() or _COMMENT.match(line):
             comments.append(line)
             start += len(line)
     header, fields = b"".join(comments).decode(errors="replace"), line.split()
@@ -150,10 +152,10 @@ def open_variant_file(path: Path) -> tuple[VariantFile, str]:
         if absent := [name.decode() for name in _PVAR_COLUMNS if name not in fields]:
             raise InputError(f"The header of {path} lacks {', '.join(absent)}. Export it again.")
         columns = tuple(fields.index(name) for name in _PVAR_COLUMNS)
-        return VariantFile(path, start + len(line), columns, open_ended=True), header
+        return VariantFile(path, start + len(line), columns, n_fields=None), header
     # The column of genetic distances may be left out.
     columns = (0, 2, 1, 3, 4) if len(fields) == 5 else (0, 3, 1, 4, 5)
-    return VariantFile(path, start, columns, open_ended=False), header
+    return VariantFile(path, start, columns, max(len(fields), 5)), header
 
 
 @contextmanager

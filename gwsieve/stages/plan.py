@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools
 from gwsieve.cohort.lists import read_variant_ids
@@ -13,6 +12,7 @@ from gwsieve.errors import InputError
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
+from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
 
 _SPLIT_GENOTYPES_PER_BLOCK = 500_000  # A few seconds of network fits.
@@ -29,8 +29,8 @@ class VariantFilter:
     @classmethod
     def of(cls, settings: Settings, regions: Sequence[Region]) -> "VariantFilter":
         extract, exclude = (
-            pa.array(read_variant_ids(path), pa.string()) if path else None
-            for path in (settings.extract, settings.exclude)
+            pa.array(read_variant_ids(paths), pa.string()) if paths else None
+            for paths in (settings.extract, settings.exclude)
         )
         return cls(regions, extract, exclude)
 
@@ -42,7 +42,7 @@ class VariantFilter:
         selected = in_regions(variants, self.regions)
         for name, ids, wanted in ("extract", self.extract, True), ("exclude", self.exclude, False):
             if ids is not None:
-                passed = pc.is_in(variants["variant_id"], ids).to_numpy() == wanted
+                passed = has_listed_id(variants, ids) == wanted
                 left_out[name] += int((selected & ~passed).sum())
                 selected &= passed
         return selected

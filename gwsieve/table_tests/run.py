@@ -41,8 +41,8 @@ def run_test(
         )
     settings = make_settings(flags)
     rng = rng if flags.get("seed") is None else settings.seed
-    check_output("--out", out, [table, settings.sample])
-    check_output("--plot", plot, [table, settings.sample])
+    check_output("--out", out, [table, *settings.sample])
+    check_output("--plot", plot, [table, *settings.sample])
     if plot is not None and each:
         raise InputError("--plot draws one test. Leave out --each, and name the column to draw.")
     results = []

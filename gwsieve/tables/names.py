@@ -53,17 +53,24 @@ class Names:
                 f"{listing(place + 1 for place in places)}). Rename or remove all but one."
             )
         if not places:
-            close = difflib.get_close_matches(name_key(name), self._places, n=1)
-            advice = f" Did you mean {self[self._places[close[0]][0]]!r}?" if close else ""
-            raise InputError(
-                f"{self.source} has no column {name!r}.{advice} "
-                f"Its columns are: {listing(filter(None, self.names), 40)}."
-            )
+            raise self.lacks(name)
         return places[0]
+
+    def lacks(self, name: str) -> InputError:
+        close = difflib.get_close_matches(name_key(name), self._places, n=1)
+        advice = f" Did you mean {self[self._places[close[0]][0]]!r}?" if close else ""
+        return InputError(
+            f"{self.source} has no column {name!r}.{advice} "
+            f"Its columns are: {listing(filter(None, self.names), 40)}."
+        )
 
     def pick(self, names: Iterable[str]) -> list[int]:
         """The columns that these names and ranges mean, each once, in the order given."""
         return list(dict.fromkeys(place for name in names for place in self._expand(name)))
+
+    def starts(self, name: str) -> bool:
+        """Whether `name` could be a range that starts at one of these columns."""
+        return any(self.places(name[: dash.start()]) for dash in re.finditer("(?<=.)-", name))
 
     def refuse_overlap(self, places: Iterable[int], others: Sequence[int], roles: str) -> None:
         if both := [self[place] for place in places if place in others]:

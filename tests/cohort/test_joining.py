@@ -36,6 +36,9 @@ def test_ids_stored_as_numbers_match(dtype, frame, tmp_path, load):
     assert len(load(frame, samples).ids) == len(load(tmp_path / "table.xlsx", samples).ids) == 40
 
 
+PARTS = {"a": slice(15), "b": slice(15, 30), "c": slice(2), "d": slice(28, 35)}
+
+
 def test_order_of_the_genotypes_changes_only_the_columns(ids, frame, load):
     cohort = load(frame, Samples("calls.vcf", ids[::-1]))
     assert cohort.ids.tolist() == ids
@@ -97,6 +100,35 @@ def test_counts_account_for_every_sample(ids, frame, write, load):
     assert cohort.covariates[0].values.tolist() == frame.PC1[7:35].tolist()
 
 
+def test_lists_of_samples_add_up(ids, frame, write, load):
+    lists = {name: write("\n".join(ids[part]), name) for name, part in PARTS.items()}
+    cohort = load(frame, keep=[lists["a"], lists["b"]], remove=[lists["c"], lists["d"]])
+    assert cohort.ids.tolist() == ids[2:28]
+
+
+@pytest.mark.parametrize(
+    ("tables", "names"),
+    [
+        (["age sex", "PC1"], None),
+        (["PC1"], "age,sex"),
+        (["age sex ill", "PC1"], "age-sex"),
+        (["age sex", "sex PC1"], None),
+        (["PC1 ill"], "age,sex,PC1"),
+    ],
+)
+def test_covariates_come_from_several_tables(tables, names, frame, write, load, numbers):
+    covar = [frame[["IID", *columns.split()]][::-1] for columns in tables]
+    covar[0] = write(covar[0].to_csv(index=False))
+    found = load(frame.drop(columns="PC1"), covar=covar, covar_name=names)
+    assert numbers(found) == numbers(load(frame, covar_name="age,sex,PC1"))
+
+
+def test_two_tables_that_differ_on_a_covariate_are_refused(frame, load):
+    ages = frame[["IID", "age"]]
+    with pytest.raises(InputError, match="both have a covariate 'age', with different values"):
+        load(frame, covar=[ages, ages.assign(age=ages.age + 1)])
+
+
 def test_each_trait_has_the_samples_that_it_has_alone(frame, load, load_all, numbers):
     frame = frame.astype({"ill": float, "age": float})
     frame.loc[:4, "volume"] = frame.loc[10:25, "ill"] = frame.loc[30:, "age"] = np.nan
@@ -141,7 +173,7 @@ def test_list_of_strangers_stops_keep_and_warns_for_remove(frame, write, load, c
 
 
 def test_variant_lists_may_use_any_separator(write):
-    listed = read_variant_ids(write('rs1 rs2\r\n\n"rs3"\nrs4;rs5\n'.encode("utf-16")))
+    listed = read_variant_ids([write('rs1 rs2\r\n\n"rs3"\nrs4;rs5\n'.encode("utf-16"))])
     assert set(listed) == {"rs1", "rs2", "rs3", "rs4;rs5", "rs4", "rs5"}
 
 

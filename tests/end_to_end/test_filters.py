@@ -77,3 +77,12 @@ def test_min_info_leaves_out_poorly_imputed_dosages(scan):
     table = scan(study, "ds.vcf", min_info=0.3)
     assert table["status"].tolist() == ["ok", "low_info"]
     np.testing.assert_allclose(table["info"], [0.95**2, 0.5**2], rtol=0.1)
+
+
+def test_lists_of_variants_add_up_and_match_any_part_of_an_id(scan, tmp_path):
+    study = null_study(100, 4).with_variant_columns(variant_id=["a;b", "c", "d;e", "f"])
+    lists = [tmp_path / "one", tmp_path / "two"]
+    lists[0].write_text("b")
+    lists[1].write_text("c\nd;e")
+    assert scan(study, exclude=lists)["variant_id"].tolist() == ["f"]
+    assert scan(study, extract=lists)["variant_id"].tolist() == ["a;b", "c", "d;e"]

@@ -167,7 +167,7 @@ def _layout_2(site, bits):
     )
 
 
-def write_bgen(path, sites, *, bits=8, layout=2, compression=1, ids=True, index=False):
+def write_bgen(path, sites, *, bits=8, layout=2, compression=1, ids=True, index=False, named=True):
     n_samples = len(sites[0].lists)
     ids = [f"s{i}" for i in range(n_samples)] if ids is True else ids
     names = b"".join(_string(name, 2) for name in ids or [])
@@ -179,7 +179,7 @@ def write_bgen(path, sites, *, bits=8, layout=2, compression=1, ids=True, index=
         (chromosome, position), start = place(row), len(body)
         rsid = f"rs{row}" if site.rsid is None else site.rsid
         body += struct.pack("<I", n_samples) * (layout == 1)
-        body += b"".join(_string(text, 2) for text in (site.snp_id, rsid, chromosome))
+        body += b"".join(_string(text, 2) for text in (site.snp_id, rsid, chromosome * named))
         body += struct.pack("<I", position) + struct.pack("<H", len(site.alleles)) * (layout == 2)
         body += b"".join(_string(allele, 4) for allele in site.alleles)
         data = _layout_1(site) if layout == 1 else _layout_2(site, bits)

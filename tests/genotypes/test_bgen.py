@@ -192,3 +192,18 @@ def test_a_bgen_without_ids_needs_the_sample_file_beside_it():
     Path("a.sample").write_text("ID\n0\nx\ny\nz\n")
     samples = load(bgen=PATH).samples
     assert (samples.fid, samples.iid) == (None, ["x", "y", "z"])
+
+
+@pytest.mark.parametrize("flags", [{}, {"sample": "a.sample"}])
+def test_a_sample_file_replaces_ids_that_only_count(flags):
+    write_bgen(PATH, called_sites(CALLS), ids=["sample_0", "sample_1", "sample_2"])
+    assert load(bgen=PATH).samples.iid[0] == "sample_0"
+    Path("a.sample").write_text(SAMPLE)
+    assert load(bgen=PATH, **flags).samples.iid == ["007", "7", "NA"]
+
+
+def test_the_index_names_the_chromosomes_where_the_records_do_not():
+    named = load(bgen=write_bgen(Path("named.bgen"), called_sites(CALLS))).variants
+    write_bgen(PATH, called_sites(CALLS), index=True, named=False)
+    assert load(bgen=PATH, block_size=7).variants.equals(named)
+    assert load(bgen=PATH, region="2").variants.equals(named[10:20])

@@ -96,6 +96,32 @@ def test_a_bim_may_lack_genetic_distances():
     assert load(bfile="a").variants.equals(clean.variants)
 
 
+def test_a_pgen_may_come_with_a_bim_and_a_fam():
+    Path("a.pvar").unlink()
+    Path("a.psam").unlink()
+    found = load(pfile="a")
+    assert found.variants.equals(load(bfile="a").variants) and found.samples.fid[1] == "f1"
+    assert_array_equal(found.dosages, CALLS)
+
+
+@pytest.mark.parametrize(
+    ("path", "change"),
+    [
+        ("a.bim", lambda raw: raw.replace(b"\n", b"\t0.3\tnote\n")),
+        ("a.psam", lambda raw: re.sub(rb"(\d)\n", rb"\1 x y\n", raw)),
+        ("a.psam", lambda raw: raw.replace(b"\n", b"\tcity\n").replace(b"2\tcity", b"2\tNew York")),
+        ("a.psam", lambda raw: raw.replace(b"\n", b"\tcity\n").replace(b"2\tcity", b"2\t")),
+        ("a.pvar", lambda raw: b"# made by hand\n##source=x\n#CHROMOSOMES 1 to 3\n" + raw),
+    ],
+)
+def test_extra_columns_and_comments_change_nothing(path, change):
+    flags = {"pfile" if ".p" in path else "bfile": "a"}
+    clean = load(**flags)
+    edit(path, change)
+    found = load(**flags, block_size=4)
+    assert found.variants.equals(clean.variants) and found.samples.iid == clean.samples.iid
+
+
 def test_a_pvar_may_be_a_bim_or_have_more_columns():
     clean = load(pfile="a")
     edit("a.pvar", lambda raw: raw.replace(b"ALT", b"ALT\tINFO").replace(b"G\n", b"G\tA=b c\n"))

@@ -93,3 +93,21 @@ def test_a_header_that_contradicts_the_build_stops_the_run():
     assert len(load(pfile="p", build="hg38").variants) == 3
     with pytest.raises(InputError, match="shows GRCh38, but --build is hg19"):
         load(pfile="p", build="hg19")
+
+
+@pytest.mark.parametrize(
+    ("bgen", "sample"),
+    [
+        (["c1.bgen", "c2.bgen", "x.bgen"], ["c.sample", "c.sample", "x.sample"]),
+        (["c*.bgen", "x.bgen"], ["c.sample", "x.sample"]),
+        (["c*.bgen", "x.bgen"], "*.sample"),
+    ],
+)
+def test_each_bgen_may_have_its_own_sample_file(bgen, sample):
+    for name, n_samples in ("c1", 4), ("c2", 4), ("x", 3):
+        write_bgen(Path(f"{name}.bgen"), called_sites(CALLS[:, :n_samples]), ids=None)
+        Path(f"{name[0]}.sample").write_text("ID\n0\n" + "\n".join("abcd"[:n_samples]))
+    files = open_genotypes(make_settings({"bgen": bgen, "sample": sample}))
+    assert ["".join(file.samples.iid) for file in files] == ["abcd", "abcd", "abc"]
+    with pytest.raises(InputError, match="2 --sample files for 3 BGEN"):
+        open_genotypes(make_settings({"bgen": "*.bgen", "sample": "*.sample"}))

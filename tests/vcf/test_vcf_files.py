@@ -174,7 +174,7 @@ def test_a_flipped_bit_in_compressed_data_is_an_error(tmp_path, form):
         (vcf_text([line("GT", "0/0", position=2**31)]), "POS that is not a whole number"),
         (vcf_text([line("GT", "0/0", position=2**64 + 5)]), "POS that is not a whole number"),
         (vcf_text([line("GT", "0/0", alt="C," * 10_000 + "G")]), "more alleles than the limit"),
-        (vcf_text([line("PL", "0,3,9")], META[:1]), "no FORMAT field GT or DS or GP"),
+        (vcf_text([line("PL", "0,3,9")], META[:1]), "no FORMAT field GT or DS or HDS or GP"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -218,6 +218,8 @@ def test_input_past_the_limits_is_refused(tmp_path, monkeypatch):
         (["##reference=ftp://ref/hs37d5.fa.gz"], "GRCh37"),
         (["##assembly=GRCh38.p13"], "GRCh38"),
         (["##reference=GRCm38.fa", "##contig=<ID=1,length=195471971>"], None),
+        (["##reference=GRCh38.fa", "##contig=<ID=chr19,length=61707364>"], None),
+        (["##reference=GRCh38.fa", "##contig=<ID=chr19,length=2147483647>"], "GRCh38"),
         (["##reference=/lab38/hg19_to_hg38.fa"], None),
         (["##source=liftover from hg19"], None),
     ],

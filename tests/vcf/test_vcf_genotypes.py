@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from vcf.vcf_files import FORMS, META, line, read, vcf_text, write
 
 from gwsieve.errors import InputError
+from gwsieve.genotypes.packing import pack_codes
+from gwsieve.genotypes.vcf import open_vcf
 
 both_encodings = pytest.mark.parametrize("form", ["text", "bcf"])
 MANY_ALTS = ",".join("C" * k for k in range(1, 201))
@@ -105,6 +107,10 @@ def test_random_records_match_pysam(tmp_path_factory, form, seed, n_samples, fie
         ("GP", "0,0,0 .,.,. 0.33,0.33,0.33 0.25,0.75", "C", [[nan, nan, 1, 1.5]]),
         ("GP", "0,0,0,0.5,0.5,0 0,0.25,0.75", "C,G", [[0.5, 0.5], [1, 1.5]]),
         ("GT:GP", "0/0:0,0,1", "C", [[0]]),
+        ("GT:HDS", "0|0:0.25,0.125 1:0.75 1:0.75,. 0|1:. 1|1:.,.", "C", [[0.375, 1.5, 1.5, 1, 2]]),
+        ("HDS", "0.5,1 0.25 0.25,. .", "C", [[1.5, 0.5, 0.5, nan]]),
+        ("GT:HDS:DS", "0|0:0.25,0.25:0.4", "C", [[0.4]]),
+        ("GT:HDS", "1|2:1,1", "C,G", [[1], [1]]),
         ("DP", "3 4", "C", [[nan, nan]]),
     ],
 )
@@ -159,10 +165,10 @@ def test_calls_are_packed_unless_a_selected_record_has_dosages(tmp_path, form):
         ("DS", "2.5", "C", "DS that is not a number from 0 to 2"),
         ("DS", "-1", "C", "DS that is not a number from 0 to 2"),
         ("DS", "inf", "C", "DS that is not a number from 0 to 2"),
-        ("GT:DS", "1:1.8", "C", "0 to 1 where GT is haploid"),
-        ("DS", "0.5,0.5", "C", "number of DS or GP values"),
-        ("DS", "0.5", "C,G", "number of DS or GP values"),
-        ("GP", "0,0,0.5,0.5", "C", "number of DS or GP values"),
+        ("GT:DS", "1:1.8", "C", "0 to 1 if haploid"),
+        ("DS", "0.5,0.5", "C", "number of DS, HDS or GP values"),
+        ("DS", "0.5", "C,G", "number of DS, HDS or GP values"),
+        ("GP", "0,0,0.5,0.5", "C", "number of DS, HDS or GP values"),
         ("GP", "0,30,255", "C", "phred-scaled"),
         ("GP", "-0.1,0.6,0.5", "C", "not probabilities"),
     ],
@@ -193,3 +199,32 @@ def test_a_line_with_too_few_or_too_many_samples_is_refused(tmp_path, columns):
     text = vcf_text([line("GT", "0/0 0/0 0/0"), line("GT", columns)])
     with pytest.raises(InputError, match="a column for each of the header's 3 samples"):
         read(write(tmp_path, text))
+
+
+@both_encodings
+@pytest.mark.parametrize(
+    ("keys", "columns", "expected"),
+    [
+        ("GT", "0/1 1 . 0 ./.", [0, 1, 0, 1, 0]),
+        ("GT:DS", "0/1:1 1:0.9 .:0.2 .:. 0:.", [0, 1, 1, 0, 1]),
+        ("GT:DS", "0/1:1 .:0.2", None),
+        ("GP", "0,1,0 0.5,0.5 .", [0, 1, 0]),
+        ("HDS", "0,1 0.5 .", [0, 1, 0]),
+        ("GT", "0/1 .", None),
+    ],
+)
+def test_a_batch_says_which_genotypes_are_haploid(tmp_path, form, keys, columns, expected):
+    file = open_vcf(write(tmp_path, vcf_text([line(keys, columns)]), form), "auto")
+    (batch,) = file.plan([])[0].read(lambda variants: np.ones(len(variants), bool))
+    if expected is None:
+        assert batch.haploid is None
+    else:
+        assert_array_equal(batch.haploid, pack_codes(np.array([expected], np.uint8)))
+
+
+def test_bcf_2_1_pads_a_haploid_call_with_the_missing_value(tmp_path):
+    path = write(tmp_path, vcf_text([line("GT", "0/1 1 0")]), "raw bcf")
+    raw = path.read_bytes()
+    assert raw[-3::2] == b"\x81\x81"
+    path.write_bytes(b"BCF\2\1" + raw[5:-4] + raw[-4:].replace(b"\x81", b"\x80"))
+    assert_array_equal(read(path).dosages, [[1, 2, 0]])

@@ -22,6 +22,7 @@ META = [
     '##FORMAT=<ID=GP,Number=G,Type=Float,Description="Probabilities">',
     '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
     '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">',
+    '##FORMAT=<ID=HDS,Number=.,Type=Float,Description="Haploid dosages">',
     '##FORMAT=<ID=FT,Number=1,Type=String,Description="Filter">',
 ]
 

@@ -8,7 +8,7 @@ import deflate
 import numpy as np
 import pyarrow as pa
 
-from gwsieve.arrays import Ints, Singles
+from gwsieve.arrays import Bytes, Ints, Singles
 from gwsieve.errors import InputError
 from gwsieve.genotypes.bgen import dosage_kernels as kernels
 from gwsieve.genotypes.bgen.header import UNCOMPRESSED, ZLIB, ZSTD, BgenHeader
@@ -77,30 +77,37 @@ class _Decoder:
         calls = batch_buffer(n_rows, packed_width(n_samples), np.uint8)
         while done < n_rows:
             room = calls[: n_rows - done]
-            if n_whole := self._fill_calls(done, room):
-                yield Batch(self.variants.slice(done, n_whole), room[:n_whole])
+            haploid = np.zeros(room.shape, np.uint8)
+            if n_whole := self._fill_calls(done, room, haploid):
+                yield self._batch(done, room[:n_whole], haploid[:n_whole])
             done += n_whole
             if n_whole < len(room):
                 break
         dosages = batch_buffer(n_rows - done, n_samples, np.float32)
         for first in range(done, n_rows, len(dosages)):
-            self._fill_dosages(first, dosages[: n_rows - first])
-            yield Batch(self.variants.slice(first, len(dosages)), dosages[: n_rows - first])
+            room = dosages[: n_rows - first]
+            haploid = np.zeros((len(room), calls.shape[1]), np.uint8)
+            self._fill_dosages(first, room, haploid)
+            yield self._batch(first, room, haploid)
 
-    def _fill_calls(self, first: int, calls: np.ndarray) -> int:
+    def _batch(self, first: int, genotypes: np.ndarray, haploid: Bytes) -> Batch:
+        variants = self.variants.slice(first, len(genotypes))
+        return Batch(variants, genotypes, haploid if haploid.max() else None)
+
+    def _fill_calls(self, first: int, calls: Bytes, haploid: Bytes) -> int:
         """Pack the rows from `first` on, until a dosage is a fraction. Returns how many."""
         step = min(len(calls), max(1, CACHE_BYTES // (4 * self.header.n_samples)))
         dosages = np.empty((step, self.header.n_samples), np.float32)
         counts = np.zeros((step, calls.shape[1]), np.uint32)
         for done in range(0, len(calls), step):
             some = dosages[: len(calls) - done]
-            self._fill_dosages(first + done, some)
+            self._fill_dosages(first + done, some, haploid[done:])
             if not whole_counts(some, counts.view(np.int8)):
                 return done
             pack_counts(counts, calls[done : done + step])
         return len(calls)
 
-    def _fill_dosages(self, first: int, dosages: Singles) -> None:
+    def _fill_dosages(self, first: int, dosages: Singles, haploid: Bytes) -> None:
         """Decode the rows from `first` on, while their inflated bytes are still in the cache."""
         row, stop = first, first + len(dosages)
         while row < stop:
@@ -114,6 +121,7 @@ class _Decoder:
                 self.n_alleles[start:row],
                 self.alleles[start:row],
                 dosages[start - first : row - first],
+                haploid[start - first : row - first],
             )
             if fault:
                 raise self._error(start + faulty, _FAULTS[fault])

@@ -11,7 +11,7 @@ _MISSING, _PLOIDY = 0x80, 0x3F
 
 @kernel(error_model="numpy")
 def decode_layout_1(
-    data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles
+    data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles, haploid: Bytes
 ) -> tuple[int, int]:
     """Like `decode_layout_2`, for three 16-bit probabilities per sample, which 0 0 0 leaves out."""
     at = 0
@@ -31,11 +31,12 @@ def decode_layout_1(
 
 @kernel(error_model="numpy")
 def decode_layout_2(
-    data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles
+    data: Bytes, sizes: Ints, n_alleles: Ints, alleles: Ints, dosages: Singles, haploid: Bytes
 ) -> tuple[int, int]:
     """Fill each row of `dosages` with the expected copies of one allele, doubled if haploid.
 
-    `data` holds a record for each row, end to end. Returns the first faulty row and its fault.
+    `data` holds a record for each row, end to end. `haploid` gains the marks of `Batch.haploid`.
+    Returns the first faulty row and its fault.
     """
     n_samples, at = dosages.shape[1], 0
     for row in range(len(dosages)):
@@ -57,6 +58,8 @@ def decode_layout_2(
         fault = _decode_any(ploidies, values, bits, phased, n_alleles[row], allele, out)
         if fault:
             return row, fault
+        for i in range(n_samples):
+            haploid[row, i >> 2] |= (ploidies[i] == 1) << 2 * (i & 3)
     return 0, SOUND
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BufferedReader
 from pathlib import Path
 
@@ -12,8 +12,13 @@ from gwsieve.arrays import Ints
 from gwsieve.errors import InputError
 from gwsieve.genotypes.bgen.block import BgenBlock
 from gwsieve.genotypes.bgen.header import BgenHeader, read_header, read_samples
-from gwsieve.genotypes.bgen.index import indexed_chromosomes, look_up, stale_index
-from gwsieve.genotypes.bgen.records import POSITION, walk
+from gwsieve.genotypes.bgen.index import (
+    chromosome_starts,
+    indexed_chromosomes,
+    look_up,
+    stale_index,
+)
+from gwsieve.genotypes.bgen.records import POSITION, first_chromosome, walk
 from gwsieve.genotypes.blocks import (
     CUT_SHORT,
     Span,
@@ -41,7 +46,8 @@ class BgenFile:
 
     @property
     def paths(self) -> list[Path]:
-        return list(dict.fromkeys([self.header.path, Path(self.samples.source)]))
+        index = [self.index] if self.index and self.header.chromosomes else []
+        return list(dict.fromkeys([self.header.path, Path(self.samples.source), *index]))
 
     def chromosomes(self) -> list[str]:
         if self.index:
@@ -104,4 +110,6 @@ class BgenFile:
 def open_bgen(path: Path, sample: Path | None, reference_last: bool) -> BgenFile:
     header, index = read_header(path), Path(f"{path}.bgi")
     samples = read_samples(header, sample)
+    if index.exists() and first_chromosome(header) in ("", "NA", "0", "00"):
+        header = replace(header, chromosomes=chromosome_starts(index, header))
     return BgenFile(header, samples, reference_last, index if index.exists() else None)

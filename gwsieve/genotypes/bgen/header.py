@@ -1,6 +1,7 @@
 """A BGEN's header and its samples."""
 
 import functools
+import re
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,10 @@ _LEAD = struct.Struct("<IIII4s")
 
 @dataclass(frozen=True)
 class BgenHeader:
-    """The variants lie in the bytes `start` to `stop`, and any sample IDs from `ids_start` on."""
+    """The variants lie in the bytes `start` to `stop`, and any sample IDs from `ids_start` on.
+
+    Where only the index names the chromosomes, `chromosomes` has each one's first byte and name.
+    """
 
     path: Path
     n_variants: int
@@ -32,6 +36,7 @@ class BgenHeader:
     ids_start: int | None
     start: int
     stop: int
+    chromosomes: tuple[tuple[int, str], ...] = ()
 
 
 def read_header(path: Path) -> BgenHeader:
@@ -58,9 +63,11 @@ def read_header(path: Path) -> BgenHeader:
 def read_samples(header: BgenHeader, sample: Path | None) -> Samples:
     """Take the samples from `sample`, else from the BGEN, else from the .sample file beside it."""
     path, stored = header.path, _stored_ids(header)
+    beside = path.with_suffix(".sample")
+    if stored and _are_placeholders(stored) and (sample or beside.exists()):
+        stored = None
     if stored and not sample:
         return Samples(str(path), stored)
-    beside = path.with_suffix(".sample")
     if not sample and not beside.exists():
         raise InputError(f"{path} stores no sample IDs. Name its .sample file with --sample.")
     samples = read_oxford_samples(sample or beside)
@@ -72,6 +79,14 @@ def read_samples(header: BgenHeader, sample: Path | None) -> Samples:
     if stored:
         _check_same_samples(stored, samples, path)
     return samples
+
+
+def _are_placeholders(ids: list[str]) -> bool:
+    """Whether the IDs only count the samples, as some writers' do: sample_0, sample_1 and so on."""
+    first = re.fullmatch(r"(?i)(\(?(?:anonymous_)?sample_?)([01])(\)?)", ids[0])
+    return first is not None and all(
+        name == f"{first[1]}{number}{first[3]}" for number, name in enumerate(ids, int(first[2]))
+    )
 
 
 def _check_same_samples(stored: list[str], samples: Samples, path: Path) -> None:

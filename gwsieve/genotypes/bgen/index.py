@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,15 @@ def look_up(index: Path, header: BgenHeader, regions: Sequence[Region]) -> Ints:
 def indexed_chromosomes(index: Path) -> list[str]:
     with _connect(index) as database:
         return _chromosomes(database)
+
+
+def chromosome_starts(index: Path, header: BgenHeader) -> tuple[tuple[int, str], ...]:
+    """The byte at which each run of one chromosome starts, and its name."""
+    with _connect(index) as database:
+        if not _describes(database, header):
+            raise stale_index(index, header)
+        rows = database.execute("SELECT file_start_position, chromosome FROM Variant ORDER BY 1")
+        return tuple(next(run) for _, run in groupby(rows, key=lambda row: row[1]))
 
 
 def stale_index(index: Path, header: BgenHeader) -> InputError:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gwsieve.arrays import Bytes, Ints
 from gwsieve.errors import InputError
 from gwsieve.genotypes.bgen.header import UNCOMPRESSED, BgenHeader
-from gwsieve.genotypes.blocks import CUT_SHORT, read_into
+from gwsieve.genotypes.blocks import CUT_SHORT, open_binary, read_into
 from gwsieve.genotypes.fields import strings_at
 from gwsieve.genotypes.protocol import VARIANT_SCHEMA
 from gwsieve.genotypes.regions import MAX_POSITION
@@ -29,11 +29,15 @@ _RECORDS_AT_A_TIME = 2**14
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records from the byte `start` on: a row of `numbers` each, and all `strings`."""
+    """Consecutive records from the byte `start` on: a row of `numbers` each, and all `strings`.
+
+    `chromosomes` is `BgenHeader.chromosomes`.
+    """
 
     start: int
     numbers: Ints
     strings: pa.Array
+    chromosomes: tuple[tuple[int, str], ...]
 
     @property
     def offsets(self) -> Ints:
@@ -43,6 +47,11 @@ class Records:
     def places(self) -> pa.Table:
         """Each record's chromosome and position."""
         chromosomes = self.strings.take(self._first_strings + _CHROMOSOME)
+        if self.chromosomes:
+            starts, names = zip(*self.chromosomes, strict=True)
+            chromosomes = pa.array(names).take(
+                np.searchsorted(starts[1:], self.offsets[:-1], "right")
+            )
         positions = self.numbers[:, POSITION].astype(np.int32)
         return pa.table({"chromosome": chromosomes, "position": positions})
 
@@ -81,7 +90,8 @@ def walk(file: BufferedReader, header: BgenHeader, start: int, stop: int) -> Ite
                 break
         numbers, lengths, text = map(np.concatenate, zip(*found, strict=True))
         ends = np.cumsum(lengths)
-        records = Records(start, numbers, strings_at(text, ends - lengths, ends, header.path))
+        strings = strings_at(text, ends - lengths, ends, header.path)
+        records = Records(start, numbers, strings, header.chromosomes)
         for row in np.flatnonzero(numbers[:, POSITION] > MAX_POSITION)[:1]:
             raise InputError(
                 f"{header.path}: the variant at byte {records.offsets[row]:,} has the position "
@@ -89,6 +99,14 @@ def walk(file: BufferedReader, header: BgenHeader, start: int, stop: int) -> Ite
             )
         yield records
         start = int(numbers[-1, END])
+
+
+def first_chromosome(header: BgenHeader) -> str | None:
+    with open_binary(header.path) as file:
+        for _, lengths, text in _scan_windows(file, header, header.start, header.stop):
+            name = text[lengths[:_CHROMOSOME].sum() :][: lengths[_CHROMOSOME]]
+            return name.tobytes().decode(errors="replace")
+    return None
 
 
 def _scan_windows(

@@ -148,7 +148,7 @@ def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout,
         site.alt_start, site.alt_stop = _typed(data, at, middle)[2:]
     site.samples_start, site.samples_stop = middle, stop
 
-    gt = ds = gp = ABSENT
+    gt = ds = gp = hds = ABSENT
     at = middle
     for _ in range(data[start + _N_FORMATS]):
         kind, count, key_at, values = _typed(data, at, stop)
@@ -159,16 +159,20 @@ def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout,
         gt = values if key == layout.gt_key else gt
         ds = values if key == layout.ds_key else ds
         gp = values if key == layout.gp_key else gp
+        hds = values if key == layout.hds_key else hds
     n_samples = int32_at(data, start + _N_SAMPLES) & 0xFFFFFF
     if at != stop or (stop > middle and n_samples != layout.n_samples):
         return BAD_RECORD
-    choose_field(site, layout.wanted, gt, ds, gp)
+    choose_field(site, layout.wanted, gt, ds, gp, hds)
     return 0
 
 
 @kernel()
 def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
-    """Fill a row of `calls` for each site. GT holds each allele plus one, above a phase bit."""
+    """Fill a row of `calls` for each site. GT holds each allele plus one, above a phase bit.
+
+    A haploid call is padded with the end-of-vector value or, in BCF 2.1, with the missing value.
+    """
     for row in range(len(sites)):
         site, row_calls = sites[row], calls[row, : layout.n_samples]
         kind = count = at = 0
@@ -182,14 +186,14 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
                 pair = int16_at(data, at + 2 * i)
                 low, high = np.int8(pair), np.int8(pair >> 8)
                 first, second = np.int8((low >> 1) - 1), np.int8((high >> 1) - 1)
-                row_calls[i] = _call(first, second, high == -127, narrow(allele), narrow(n_alleles))
+                row_calls[i] = _call(first, second, high <= -127, narrow(allele), narrow(n_alleles))
         else:
             for i in range(len(row_calls)):
                 left = _integer(data, at, kind)
                 right = _integer(data, at + width, kind) if count > 1 else _INT_PADDING
-                haploid = right == _INT_PADDING
+                haploid = right <= _INT_PADDING
                 row_calls[i] = _call((left >> 1) - 1, (right >> 1) - 1, haploid, allele, n_alleles)
-                if count > 2 and _integer(data, at + 2 * width, kind) != _INT_PADDING:
+                if count > 2 and _integer(data, at + 2 * width, kind) > _INT_PADDING:
                     row_calls[i] = POLYPLOID
                 at += count * width
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from gwsieve.arrays import Bytes
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import rows_per_batch
 from gwsieve.genotypes.packing import packed_width
-from gwsieve.genotypes.protocol import Batch, Select
+from gwsieve.genotypes.protocol import MISSING, Batch, Select
 from gwsieve.genotypes.vcf import sites as site_kernels
 from gwsieve.genotypes.vcf.header import read_header
 from gwsieve.genotypes.vcf.records import WINDOW_BYTES, Records, Window
@@ -22,6 +23,7 @@ from gwsieve.genotypes.vcf.sites import (
     BAD_GT,
     FIRST_FAULT,
     GT,
+    HAPLOID,
     POLYPLOID,
 )
 from gwsieve.genotypes.vcf.streams import Gzip
@@ -32,9 +34,9 @@ _CAUSES = {
     BAD_GT: "has a GT that is not a genotype such as 0/1, 1|1, ./. or 0",
     BAD_ALLELE: "has a GT that names an allele that REF and ALT do not list",
     POLYPLOID: "has a ploidy above 2, which cannot be tested",
-    BAD_DS: "has a DS that is not a number from 0 to 2 (0 to 1 where GT is haploid)",
+    BAD_DS: "has a DS that is not a number from 0 to 2 (0 to 1 if haploid, and in HDS)",
     BAD_GP: "has GP values that are not probabilities that sum to 1; they may be phred-scaled",
-    BAD_COUNT: "has a number of DS or GP values that does not fit the alleles at ploidy 1 or 2",
+    BAD_COUNT: "has a number of DS, HDS or GP values that fits neither ploidy 1 nor 2",
 }
 
 
@@ -91,6 +93,7 @@ class _Batcher:
         )
         self._genotypes = np.empty(min(rows_per_batch(row.itemsize), _BATCH_ROWS), row)
         self._calls = np.zeros((max(1, _CALL_BYTES // (4 * width)), 4 * width), np.uint8)
+        self._haploid: Bytes | None = None
         self._tables: list[pa.Table] = []
         self._n_rows = 0
 
@@ -111,9 +114,11 @@ class _Batcher:
             else:
                 kernels.read_calls(window.data, sites, layout, calls)
                 site_kernels.pack_calls(calls.ravel().view(np.uint32), rows[step].ravel())
-            if calls.max() >= FIRST_FAULT:
+            if (highest := calls.max()) >= FIRST_FAULT:
                 row, sample = divmod(int(np.argmax(calls >= FIRST_FAULT)), calls.shape[1])
                 raise self._refusal(variants.slice(first + row), sample, calls[row, sample])
+            if highest >= HAPLOID:
+                self._mark_haploid(self._n_rows + first, calls)
         self._tables.append(variants.slice(0, len(rows)))
         self._n_rows += len(rows)
         return len(rows)
@@ -121,8 +126,18 @@ class _Batcher:
     def flush(self) -> Iterator[Batch]:
         if self._n_rows:
             variants = pa.concat_tables(self._tables).combine_chunks()
-            yield Batch(variants, self._genotypes[: self._n_rows])
-            self._tables, self._n_rows = [], 0
+            yield Batch(variants, self._genotypes, self._haploid)[: self._n_rows]
+            self._tables, self._haploid, self._n_rows = [], None, 0
+
+    def _mark_haploid(self, row: int, calls: Bytes) -> None:
+        marks = calls >= HAPLOID
+        if not self.has_dosages:
+            marks &= calls != MISSING | HAPLOID
+        if marks.any():
+            if self._haploid is None:
+                self._haploid = np.zeros((len(self._genotypes), calls.shape[1] // 4), np.uint8)
+            packed = self._haploid[row : row + len(calls)]
+            site_kernels.pack_calls(marks.ravel().view(np.uint32), packed.ravel())
 
     def _refusal(self, variants: pa.Table, sample: int, fault: int) -> InputError:
         chromosome, position, name = (variants[column][0].as_py() for column in range(3))

@@ -78,10 +78,10 @@ class VcfFile:
 
 
 def open_vcf(path: Path, dosage: str) -> GenotypeFile:
-    """Open a VCF or BCF, to read the field that `dosage` names: auto, GT, DS or GP."""
+    """Open a VCF or BCF, to read the field that `dosage` names: auto, GT, DS, HDS or GP."""
     stream = open_stream(path.absolute())
     header = read_header(stream)
-    keys = (header.formats.get(name, ABSENT) for name in ("GT", "DS", "GP"))
+    keys = (header.formats.get(name, ABSENT) for name in ("GT", "DS", "GP", "HDS"))
     last_contig = max(header.contigs.values(), default=ABSENT)
     layout = Layout(len(header.samples), FIELDS[dosage], last_contig, *keys)
     contigs = {number: name for name, number in header.contigs.items()} if header.is_bcf else None
@@ -93,7 +93,7 @@ def open_vcf(path: Path, dosage: str) -> GenotypeFile:
 
 def _check_field(records: Records, header: Header, dosage: str) -> None:
     """Stop if neither the header nor the first records have the field that is to be read."""
-    names = ["GT", "DS", "GP"] if dosage == "auto" else [dosage]
+    names = ["GT", "DS", "HDS", "GP"] if dosage == "auto" else [dosage]
     if header.formats.keys() & names or not (window := records.first_window(header.body)):
         return
     fields = np.where(window.sites["field"] == GT, ABSENT, window.sites["field"])
@@ -101,6 +101,6 @@ def _check_field(records: Records, header: Header, dosage: str) -> None:
     if not any(has_gt if name == "GT" else FIELDS[name] in fields for name in names):
         raise InputError(
             f"{records.stream.path} has no FORMAT field {' or '.join(names)}; its header declares "
-            f"{', '.join(header.formats) or 'none'}. Genotypes are read from GT, DS or GP: "
+            f"{', '.join(header.formats) or 'none'}. Genotypes are GT, DS, HDS or GP: "
             "choose one that the file has with --dosage, or call the genotypes first."
         )

@@ -40,7 +40,7 @@ from gwsieve.kernels.compiling import kernel
 from gwsieve.kernels.loads import WIDTH, int32_at, matches, step, trailing_zeros
 
 _RETURN, _DOT, _HASH = b"\r.#"
-_GT, _DS, _GP = (int.from_bytes(key, "little") for key in (b"GT", b"DS", b"GP"))
+_GT, _DS, _GP, _HDS = (int.from_bytes(key, "little") for key in (b"GT", b"DS", b"GP", b"HDS"))
 
 
 @kernel()
@@ -110,16 +110,17 @@ def _parse_site(data: Bytes, start: int, stop: int, layout: Layout, site: Site) 
     if site.n_alleles > MAX_ALLELES:
         return TOO_MANY_ALLELES
 
-    gt = ds = gp = ABSENT
+    gt = ds = gp = hds = ABSENT
     at, place = info + 1, 0
     while at < keys:
         end = find(data, at, keys, COLON)
-        key = int32_at(data, at) & 0xFFFF if end == at + 2 else 0
+        key = int32_at(data, at) & (1 << 8 * (end - at)) - 1 if end <= at + 3 else 0
         gt = place if key == _GT else gt
         ds = place if key == _DS else ds
         gp = place if key == _GP else gp
+        hds = place if key == _HDS else hds
         at, place = end + 1, place + 1
-    choose_field(site, layout.wanted, gt, ds, gp)
+    choose_field(site, layout.wanted, gt, ds, gp, hds)
     return 0
 
 
