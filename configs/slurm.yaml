@@ -1,6 +1,6 @@
 # Dask's settings for `gwsieve scan --cluster slurm --workers N`, which submits N such jobs.
 # Copy this file into ~/.config/dask/, or name it in the variable DASK_CONFIG.
-# For PBS, SGE or LSF, write pbs, sge or lsf in place of slurm.
+# For PBS, SGE or LSF, write pbs, sge or lsf in place of slurm; the keys mean the same there.
 jobqueue:
   slurm:
     # Threads of each job's worker; --threads wins. docs/clusters.md helps to choose the memory.
@@ -15,22 +15,16 @@ jobqueue:
 
     # queue: normal                             # The partition.
     # account: my-project
-    # job-extra-directives: ["--qos=low"]       # Further #SBATCH lines.
+    # job-extra-directives: ["--qos=low"]       # Further directives, in the system's words.
     # job-script-prologue: ["module load gcc"]  # Shell lines to run before the worker starts.
     # local-directory: $TMPDIR                  # A folder for the worker's scratch files.
 
+    # SGE only, where these names are the site's. `qconf -spl` and `qconf -sc` list them.
+    # parallel-environment: smp
+    # resource-spec: h_vmem=4G                  # Per slot, in place of mem_free.
+
+    # Where the run's TLS credentials lie while it lasts. The compute nodes must see it.
+    # shared-temp-directory: /scratch/me        # Default: your home folder.
+
     # The network between the compute nodes and gwsieve. Both ends must have it under this name.
     # interface: ib0
-
-# Without TLS, anyone who can reach the scheduler's port can run code as you and read the data.
-# docs/clusters.md shows how to make these two files.
-# distributed:
-#   comm:
-#     require-encryption: true
-#     tls:
-#       ca-file: /home/me/.config/dask/cert.pem
-#       scheduler: &identity
-#         cert: /home/me/.config/dask/cert.pem
-#         key: /home/me/.config/dask/key.pem
-#       worker: *identity
-#       client: *identity

@@ -8,6 +8,7 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.errors import InputError
+from gwsieve.memory import require_memory
 
 TraitKind = Literal["quantitative", "binary", "survival"]
 
@@ -112,6 +113,11 @@ def design_matrix(variables: Sequence[Variable], n_samples: int) -> Design:
             f"The covariates make {sum(widths):,} columns ({max(widths):,} from {widest.name!r}); "
             f"the limit is {MAX_DESIGN_COLUMNS:,}. Name fewer, and leave out ID-like columns."
         )
+    require_memory(
+        2 * 8 * n_samples * sum(widths),  # The matrix, and the copy of its independent columns.
+        f"Adjusting {n_samples:,} samples for {sum(widths):,} covariate columns",
+        "Name fewer covariates, or categories with fewer levels",
+    )
     owners = np.repeat(np.arange(len(variables)), widths)
     matrix = np.empty((n_samples, len(owners)), order="F")
     names: list[str] = []

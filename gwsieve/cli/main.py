@@ -47,6 +47,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except MemoryError:
+            click.echo("Error: Ran out of memory. Use fewer rows, columns or threads.", err=True)
+            ctx.exit(1)
         except (InputError, RunError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(1 if isinstance(error, RunError) else 2)

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -138,10 +137,8 @@ class Cluster:
         except ImportError as error:
             version = error
         require_version(f"The scheduler {self._address}", version, __version__)
-        if self._client.run_on_scheduler(lambda: find_spec("bokeh") is not None):
+        if self._client.run_on_scheduler(_has_dashboard):
             logger.info("Dask dashboard: %s", self._client.dashboard_link)
-        else:
-            logger.info("No Dask dashboard: the scheduler lacks bokeh (pip install bokeh).")
 
     def _on_workers(self, function: Callable[[Any], Any], argument: Any) -> dict[str, Any]:
         """What `function` returns or raises on each worker, but for those that have just left."""
@@ -208,6 +205,11 @@ class Cluster:
         return RunError(
             f"Lost the Dask scheduler at {self._address}. Once it is running again, {CONTINUE}"
         )
+
+
+def _has_dashboard(dask_scheduler: Any) -> bool:
+    """The dashboard is the one application that a scheduler adds to its web server."""
+    return bool(dask_scheduler.http_application.applications)
 
 
 @contextmanager

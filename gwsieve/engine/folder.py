@@ -173,7 +173,7 @@ def open_folder(settings: Settings, identity: Identity, layout: Layout) -> Itera
     if not settings.out:
         raise InputError("Name a folder for the results with --out.")
     path = Path(settings.out).expanduser().absolute()
-    with _reporting_full_disk(path), ExitStack() as stack:
+    with _reporting_shortage(path), ExitStack() as stack:
         try:
             path.mkdir(parents=True, exist_ok=True)
             log = stack.enter_context(lock_log(path / LOG_FILE))
@@ -194,9 +194,15 @@ def open_folder(settings: Settings, identity: Identity, layout: Layout) -> Itera
 
 
 @contextmanager
-def _reporting_full_disk(path: Path) -> Iterator[None]:
+def _reporting_shortage(path: Path) -> Iterator[None]:
     try:
         yield
+    except MemoryError as error:
+        raise RunError(
+            f"Ran out of memory{f' ({error})' if str(error) else ''}. Run the same command with"
+            " fewer --threads or on a machine with more memory; finished blocks are kept. Fewer"
+            " traits, covariates or samples need less, too."
+        ) from error
     except OSError as error:
         if error.errno not in DISK_FULL:
             raise

@@ -2,27 +2,23 @@
 
 import logging
 import shlex
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
-from distributed import Client, LocalCluster, Security, Status
+from distributed import Client, LocalCluster
 
+from gwsieve.engine.jobs import job_cluster, submit_jobs
+from gwsieve.engine.security import LOOPBACK, NO_PAGES, cluster_security
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
-JOB_THREADS = 4
-JOB_GB, JOB_GB_PER_THREAD = 3, 1
 # Else each Dask process wakes up to 150 times a second to watch itself, on the cores that scan.
 LOCAL_DEFAULTS = {
     "distributed.worker.profile.enabled": False,
@@ -43,7 +39,7 @@ def connect(settings: Settings) -> Iterator[tuple[Client, Callable[[], None] | N
             _local_cluster(settings) if local else job_cluster(settings) as cluster,
             Client(cluster, set_as_default=False, direct_to_workers=True) as client,
         ):
-            yield client, None if local else lambda: _submit_jobs(cluster, settings)
+            yield client, None if local else lambda: submit_jobs(cluster, settings)
 
 
 class _AsDetail(logging.Handler):
@@ -116,84 +112,21 @@ def _local_cluster(settings: Settings) -> LocalCluster:
     n_workers = settings.workers or max(CPU_COUNT // (settings.threads or 1), 1)
     users = dask.config.collect()
     config = {key: dask.config.get(key, value, users) for key, value in LOCAL_DEFAULTS.items()}
+    security = cluster_security()
+    dashboard = not security.require_encryption
     try:
-        with dask.config.set(config):
+        with dask.config.set(config | ({} if dashboard else NO_PAGES)):
             return LocalCluster(
                 n_workers=n_workers,
                 threads_per_worker=settings.threads or max(CPU_COUNT // n_workers, 1),
                 host=LOOPBACK,
                 dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": dashboard},
+                security=security,
                 silence_logs=logging.CRITICAL,
             )
     except RuntimeError as error:
         raise RunError(
             f"Cannot start local workers: {error} A Python script that starts them needs an"
             ' `if __name__ == "__main__":` guard. Threads, the default, need none.'
-        ) from error
-
-
-def job_cluster(settings: Settings) -> Any:
-    """A scheduler for batch jobs, set up by Dask's configuration where that says anything."""
-    on_ctrl_c = signal.getsignal(signal.SIGINT)
-    try:
-        import dask_jobqueue
-    except ImportError:
-        raise InputError(
-            f"--cluster {settings.cluster} needs dask-jobqueue: pip install dask-jobqueue"
-        ) from None
-    if signal.getsignal(signal.SIGINT) != on_ctrl_c:  # That import installs a handler of its own.
-        signal.signal(signal.SIGINT, on_ctrl_c)
-    if not settings.workers:
-        raise InputError(f"--cluster {settings.cluster} needs --workers, the number of jobs.")
-
-    def configured(key: str) -> Any:
-        return dask.config.get(f"jobqueue.{settings.cluster}.{key}", None)
-
-    try:
-        cores = settings.threads or configured("cores") or JOB_THREADS
-        security = Security()
-        # dask-jobqueue pastes its arguments into a shell script as they are, so paths are quoted.
-        certificates = [
-            f"--tls-{name.replace('_', '-')}={shlex.quote(path)}"
-            for name, path in security.get_tls_config_for_role("worker").items()
-            if path and name != "ciphers"
-        ]
-        return getattr(dask_jobqueue, f"{settings.cluster}".upper() + "Cluster")(
-            cores=cores,
-            processes=configured("processes") or 1,
-            memory=configured("memory") or f"{JOB_GB + JOB_GB_PER_THREAD * cores}GiB",
-            python=configured("python") or shlex.quote(sys.executable),
-            protocol="tls://" if security.require_encryption else None,
-            worker_extra_args=[*(configured("worker-extra-args") or []), *certificates],
-            scheduler_options={"dashboard_address": f"{LOOPBACK}:0"}
-            | (configured("scheduler-options") or {}),
-            silence_logs=logging.CRITICAL,
-        )
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot set up --cluster {settings.cluster}: {error}. Check the section"
-            f" jobqueue.{settings.cluster} of Dask's configuration."
-        ) from error
-
-
-def _submit_jobs(cluster: Any, settings: Settings) -> None:
-    """Bring the jobs up to --workers. Dask forgets a job soon after its worker is gone."""
-
-    async def submit() -> None:
-        # Not cluster.scale, which submits in the background and only logs a refusal.
-        while len(cluster.worker_spec) < (settings.workers or 0):
-            cluster.worker_spec.update(cluster.new_worker_spec())
-        try:
-            await cluster
-        finally:
-            for name in [name for name, job in cluster.workers.items() if job.job_id is None]:
-                cluster.workers.pop(name).status = Status.failed
-
-    try:
-        cluster.sync(submit)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise RunError(
-            f"Cannot submit a {settings.cluster} job: {str(error).strip()}\nRun gwsieve where jobs"
-            f" can be submitted, and check the section jobqueue.{settings.cluster} of Dask's"
-            " configuration. Then run the same command again."
         ) from error

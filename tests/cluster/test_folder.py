@@ -20,6 +20,7 @@ from gwsieve.engine.run import open_run
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import make_settings
 from gwsieve.stages.output import layout, write_table
+from gwsieve.variables import Variable, design_matrix
 
 N_BLOCKS = 4
 OUT = Path("out")
@@ -310,6 +311,19 @@ def test_results_without_their_record_need_overwrite():
     with pytest.raises(InputError, match="--overwrite"):
         run()
     assert run(overwrite=True) == [0, 1, 2, 3]
+
+
+def test_running_out_of_memory_says_what_to_reduce_and_keeps_the_blocks():
+    with pytest.raises(RunError, match=r"out of memory.*--threads"):
+        run(1, MemoryError)
+    assert run() == [0, 1]
+
+
+def test_need_for_memory_that_is_known_is_refused_beforehand():
+    n_samples = 10**12
+    ages = [Variable("age", np.broadcast_to(1.0, n_samples))]
+    with pytest.raises(RunError, match=r"needs at least 16,000.0 GB.*fewer covariates"):
+        design_matrix(ages, n_samples)
 
 
 def test_folder_that_is_a_file_is_bad_input():

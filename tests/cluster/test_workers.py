@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import logging
 import os
 import platform
 import random
@@ -14,18 +13,20 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import dask
 import psutil
 import pytest
 import threadpoolctl
-from distributed import Client
+from distributed import Client, Security
+from distributed.comm.core import FatalCommClosedError
 
 from gwsieve import __version__
 from gwsieve.engine.cluster import Cluster
-from gwsieve.engine.launch import job_cluster
+from gwsieve.engine.jobs import job_cluster
 from gwsieve.engine.workers import TASK_SECONDS, TASKS_PER_THREAD, open_workers
 from gwsieve.errors import InputError, RunError
 from gwsieve.settings import make_settings
@@ -224,19 +225,45 @@ def test_block_that_kills_its_workers_is_reported(new_cluster):
         list(pool.map(lambda *_: os._exit(1), [0]))
 
 
-def test_local_cluster_listens_on_loopback_only_and_is_stopped(caplog):
-    caplog.set_level(logging.INFO, "gwsieve")
+def assert_closed_to_others(pids):
+    """Each port of the test's own processes is on loopback, and speaks TLS or serves no page."""
+    ports = [
+        each.laddr
+        for pid in pids
+        for each in psutil.Process(pid).net_connections()
+        if each.status == psutil.CONN_LISTEN
+    ]
+    assert ports and all(ipaddress.ip_address(ip).is_loopback for ip, _ in ports)
+    for ip, port in ports:
+        for page in ("/status", "/metrics", "/json/identity.json", "/info/main/logs.html"):
+            with closing(HTTPConnection(ip, port, timeout=60)) as plain, suppress(ConnectionError):
+                plain.request("GET", page)
+                assert plain.getresponse().status == 404
+
+
+def test_local_cluster_serves_only_its_client_on_loopback_and_is_stopped():
     with workers(cluster="local", workers=2, threads=1) as pool:
         pids = {pid for _, pid in pool.map(lambda *_: os.getpid(), range(30))}
-        listening = [
-            each.laddr.ip
-            for pid in (os.getpid(), *pids)
-            for each in psutil.Process(pid).net_connections()
-            if each.status == psutil.CONN_LISTEN
-        ]
-    assert listening and all(ipaddress.ip_address(ip).is_loopback for ip in listening)
-    assert "dashboard" in caplog.text
+        assert_closed_to_others([os.getpid(), *pids])
     assert not any(map(psutil.pid_exists, pids))
+
+
+@pytest.mark.parametrize(("required", "protocol"), [(None, "tls"), (False, "tcp")])
+def test_local_cluster_has_its_own_credentials_unless_the_user_says_otherwise(required, protocol):
+    def scheduler(*_):
+        from distributed import get_worker
+
+        return get_worker().scheduler.address
+
+    with (
+        dask.config.set({"distributed.comm.require-encryption": required}),
+        workers(cluster="local", workers=1) as pool,
+    ):
+        [(_, address)] = pool.map(scheduler, [0])
+        assert address.startswith(protocol)
+        if protocol == "tls":
+            with pytest.raises((OSError, FatalCommClosedError)):
+                Client(address, security=Security.temporary(), timeout=2, set_as_default=False)
 
 
 def test_local_worker_killed_with_results_on_it_loses_nothing():
@@ -323,48 +350,87 @@ def test_unusable_places_are_bad_input(values, message):
 
 
 @pytest.fixture
-def jobqueue():
+def jobqueue(tmp_path):
     """The example configuration, for every batch system, on loopback."""
     # Imported first, or leaving `dask.config.set` would remove the defaults that it registers.
     on_ctrl_c = signal.getsignal(signal.SIGINT)
     pytest.importorskip("dask_jobqueue")
     signal.signal(signal.SIGINT, on_ctrl_c)
     example = dask.config.collect(paths=[str(EXAMPLE)], env={})["jobqueue"]["slurm"]
-    example |= {"log-directory": None, "interface": None}
+    (shared := tmp_path / "it's shared").mkdir()
+    example |= {"log-directory": None, "interface": None, "shared-temp-directory": str(shared)}
+    example |= {"account": "lab", "worker-extra-args": ["--host=127.0.0.1"]}
     example |= {"scheduler-options": {"host": "127.0.0.1"}}
     kinds = ("slurm", "pbs", "sge", "lsf")
     values = {f"jobqueue.{kind}.{key}": value for kind in kinds for key, value in example.items()}
     with dask.config.set(values | {"jobqueue.lsf.use-stdin": True, "jobqueue.lsf.lsf-units": "mb"}):
-        yield
+        yield shared
 
 
 @pytest.mark.parametrize(
-    ("kind", "directive"),
+    ("kind", "directives"),
     [
-        ("slurm", "#SBATCH --cpus-per-task=3"),
-        ("pbs", "#PBS -l select=1:ncpus=3"),
-        ("sge", "#$ -l h_rt=04:00:00"),
-        ("lsf", "#BSUB -n 3"),
+        ("slurm", ["--cpus-per-task=3", "--mem=12G", "-t 04:00:00", "-A lab"]),
+        ("pbs", ["-l select=1:ncpus=3:mem=12GB", "-l walltime=04:00:00", "-A lab"]),
+        ("sge", ["-pe smp 3", "-l mem_free=4096M", "-l h_rt=04:00:00", "-A lab", "-S /bin/bash"]),
+        ("lsf", ["-n 3", '-R "rusage[mem=12288MB]"', "-W 240", '-P "lab"']),
     ],
 )
-def test_job_script_starts_one_worker_with_this_python(jobqueue, monkeypatch, kind, directive):
+def test_job_script_starts_one_worker_with_this_python(jobqueue, monkeypatch, kind, directives):
     monkeypatch.setattr(sys, "executable", "/my $HOME/it's/python")
     with job_cluster(make_settings({"cluster": kind, "workers": 2, "threads": 3})) as cluster:
         script = cluster.job_script()
     command = shlex.split(script.splitlines()[-1])
-    assert directive in script
+    header = {line.partition(" ")[2] for line in script.splitlines() if line.startswith("#")}
+    assert set(directives) <= header
     assert command[0] == "/my $HOME/it's/python"
     assert command[command.index("--nthreads") + 1] == "3"
     assert "--nworkers" not in command
 
 
+def test_users_own_directives_win(jobqueue):
+    own = {"job-extra-directives": ["-pe threads 3"], "resource-spec": "h_data=4G"}
+    with (
+        dask.config.set({f"jobqueue.sge.{key}": value for key, value in own.items()}),
+        job_cluster(make_settings({"cluster": "sge", "workers": 1})) as cluster,
+    ):
+        header = cluster.job_header
+    assert "-pe threads 3" in header and "-l h_data=4G" in header
+    assert "smp" not in header and "mem_free" not in header
+
+
+def test_job_joins_with_private_credentials_that_go_at_the_end(jobqueue, tmp_path, monkeypatch):
+    """Stand-ins for sbatch and scancel run the job's script on this machine."""
+    programs = {
+        "sbatch": f'cp "$1" {tmp_path}/job; bash {tmp_path}/job > {tmp_path}/log 2>&1 & echo $!',
+        "scancel": "true",  # The worker ends with its scheduler.
+    }
+    for name, line in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    def worker(*_):
+        from distributed import get_worker
+
+        return os.getpid(), get_worker().address
+
+    with workers(cluster="slurm", workers=1, threads=1) as pool:
+        [(_, (pid, address))] = pool.map(worker, [0])
+        assert address.startswith("tls://")
+        assert_closed_to_others([os.getpid(), pid])
+        modes = {path.stat().st_mode & 0o777 for path in jobqueue.rglob("*")}
+        assert modes == {0o700, 0o600}
+    assert not list(jobqueue.iterdir())
+
+
 def test_ctrl_c_is_still_ours_after_loading_dask_jobqueue(jobqueue, processes):
     script = """
 import contextlib, signal
-from gwsieve.engine import launch
+from gwsieve.engine import jobs
 signal.signal(signal.SIGINT, print)
-with contextlib.suppress(launch.InputError):
-    launch.job_cluster(launch.Settings(cluster="slurm"))
+with contextlib.suppress(jobs.InputError):
+    jobs.job_cluster(jobs.Settings(cluster="slurm")).__enter__()
 assert signal.getsignal(signal.SIGINT) is print
 """
     processes.start("-c", script).ends_with(0)
