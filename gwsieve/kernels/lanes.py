@@ -56,13 +56,19 @@ def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.intp)])
 
 
+def load_as(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    """The value of LLVM's type `kind` that starts at ``args[0].flat[args[1]]``, however aligned."""
+    at = builder.bitcast(_element(context, builder, signature, args), kind.as_pointer())
+    return builder.load(at, align=1)
+
+
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list:
     first = builder.bitcast(_element(context, builder, signature, args), _VECTOR.as_pointer())
     n_vectors = _row_of(signature.args[0]).n_vectors
     return [builder.gep(first, [cgutils.intp_t(index)]) for index in range(n_vectors)]
 
 
-def _splat(builder: Any, value: Any, width: int) -> Any:
+def splat(builder: Any, value: Any, width: int) -> Any:
     vector = ir.VectorType(value.type, width)(ir.Undefined)
     vector = builder.insert_element(vector, value, cgutils.int32_t(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, width)(None))
@@ -111,7 +117,7 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> tuple[A
     """``total + scale * row``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        scales = _splat(builder, args[1], LANES)
+        scales = splat(builder, args[1], LANES)
         fused = ["contract"]
         pairs = zip(*(cgutils.unpack_tuple(builder, row) for row in args[::2]), strict=True)
         sums = [
@@ -142,8 +148,7 @@ def read_word(typing_context: Any, data: Any, offset: Any) -> tuple[Any, Callabl
     """The 64-bit word at any byte offset of a uint8 array, unchecked."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        at = _element(context, builder, signature, args)
-        return builder.load(builder.bitcast(at, ir.IntType(64).as_pointer()), align=1)
+        return load_as(context, builder, signature, args, ir.IntType(64))
 
     return types.uint64(data, types.intp), generate
 
@@ -167,9 +172,8 @@ def bits_above(typing_context: Any, values: Any, start: Any, limit: Any) -> tupl
     """A bit for each of 64 float32 values from `start` on: is it above `limit`, or NaN?"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        wide = ir.VectorType(ir.FloatType(), 64)
-        at = builder.bitcast(_element(context, builder, signature, args), wide.as_pointer())
-        above = builder.fcmp_unordered(">", builder.load(at, align=4), _splat(builder, args[2], 64))
+        loaded = load_as(context, builder, signature, args, ir.VectorType(ir.FloatType(), 64))
+        above = builder.fcmp_unordered(">", loaded, splat(builder, args[2], 64))
         return builder.bitcast(above, ir.IntType(64))
 
     return types.uint64(values, start, types.float32), generate

@@ -9,10 +9,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic
 
 from gwsieve.kernels.compiling import kernel
+from gwsieve.kernels.lanes import intrinsic, load_as, splat
+from gwsieve.kernels.lanes import trailing_zeros as trailing_zeros
 
 WIDTH = 32  # The widest load. Buffers have this many spare bytes after their last record.
 
@@ -25,8 +25,7 @@ def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, widt
     if context.enable_boundscheck:
         for index in (args[1], builder.add(args[1], cgutils.intp_t(width - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    address = builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer())
-    return builder.load(address, align=1)
+    return load_as(context, builder, signature, args, kind)
 
 
 def _loader(number: Any) -> Any:
@@ -46,19 +45,14 @@ int8_at, int16_at, int32_at, int64_at, float32_at = map(
 )
 
 
-def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> tuple[Any, Callable]:
+@intrinsic
+def matches(typing_context: Any, data: Any, at: Any, byte: Any) -> tuple[Any, Callable]:
     """A mask whose bit `k` is set where ``data[at + k] == byte``, for `k` below WIDTH."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), WIDTH)
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None)
-        first = builder.insert_element(ir.Constant(vector, None), args[2], ir.IntType(32)(0))
         loaded = _load(context, builder, signature, args, vector, WIDTH)
-        equal = builder.icmp_unsigned("==", loaded, builder.shuffle_vector(first, first, zeros))
+        equal = builder.icmp_unsigned("==", loaded, splat(builder, args[2], WIDTH))
         return builder.zext(builder.bitcast(equal, ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(data, types.intp, types.uint8), generate
-
-
-matches: Any = intrinsic(_matches)
-trailing_zeros: Any = numbers.trailing_zeros
