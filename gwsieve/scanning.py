@@ -3,36 +3,53 @@
 import logging
 import os
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 
 from gwsieve.engine.run import Progress, open_run
 from gwsieve.genotypes.sources import open_genotypes
+from gwsieve.keywords import ScanKeywords
 from gwsieve.report.result import ScanResult
 from gwsieve.results.schema import REPORT_FILE
-from gwsieve.settings import Settings, make_settings
+from gwsieve.settings import Settings, make_settings, spelling_out_settings
 from gwsieve.stages.output import layout
 from gwsieve.stages.pipeline import run_stages
 
 logger = logging.getLogger(__name__)
 
 
+@spelling_out_settings
 def scan(
-    config: str | os.PathLike | None = None, *, client: Any = None, **settings: Any
+    config: str | os.PathLike | None = None, *, client: Any = None, **settings: Unpack[ScanKeywords]
 ) -> ScanResult:
     """Test each variant for association with each trait.
+
+    The null hypothesis for a variant is that, given the covariates, the trait does not depend on
+    its genotype in any way. With the default method, `p_value` joins score tests of additive,
+    dominant, recessive and heterozygote effects and of interactions with the covariates, which a
+    neural network adjusts for. ``method="split"`` is the published sieve test.
 
     Parameters
     ----------
     config : path, optional
-        A TOML file of settings. Keywords win over it.
+        A TOML file of settings. Keywords win over it, and None means not given.
     client : distributed.Client, optional
         Run on this Dask cluster, and not on threads.
-    **settings
-        The flags of ``gwsieve scan``, with underscores. A DataFrame can stand for `pheno` or
-        `covar`. Without `out`, the files go to a temporary folder that lasts as long as the
-        result, and no report is written.
+    {settings}
+
+    Returns
+    -------
+    ScanResult
+        `table` has a row for each trait and variant, and `top_hits` the best of them. Without
+        `out`, its files are in a temporary folder that lasts as long as it does, with no report.
+
+    Raises
+    ------
+    InputError
+        For bad input or settings.
+    RunError
+        If the machine or the cluster failed. The same call continues the run.
 
     Examples
     --------

@@ -1,12 +1,13 @@
 """The one declaration of a scan's settings: flags, TOML keys, keywords and their reference."""
 
 import difflib
+import inspect
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -21,6 +22,8 @@ GENOTYPES, TRAITS, SELECTION, TEST, RUNNING, OUTPUT = GROUPS = (
     "Running",
     "Output",
 )
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 Texts = tuple[str, ...]
 Table = Any  # A path, or from Python a DataFrame.
@@ -213,6 +216,23 @@ def _describe(field: Any) -> Setting:
 
 _STRUCT: Any = msgspec.inspect.type_info(Settings)
 SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
+
+
+def spelling_out_settings(function: Function) -> Function:
+    """Show `help` the settings in place of ``**settings`` and the docstring's ``{settings}``."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=setting.default)
+        for name, setting in SETTINGS.items()
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+    entries = [
+        f"{name} : {setting.placeholder or 'bool'}\n    {setting.help}"
+        for name, setting in SETTINGS.items()
+    ]
+    function.__doc__ = (inspect.getdoc(function) or "").replace("{settings}", "\n".join(entries))
+    return function
 
 
 def make_settings(values: Mapping[str, Any], config: str | os.PathLike | None = None) -> Settings:

@@ -1,10 +1,14 @@
-"""Write docs/settings.md from the declaration in gwsieve/settings.py."""
+"""Write docs/settings.md and gwsieve/keywords.py from the declaration in gwsieve/settings.py."""
 
+import json
 from pathlib import Path
 
-from gwsieve.settings import GROUPS, SETTINGS
+from msgspec import inspect
+
+from gwsieve.settings import GROUPS, SETTINGS, Setting
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+KEYWORDS = Path(__file__).parents[1] / "gwsieve" / "keywords.py"
 
 INTRODUCTION = """\
 # Settings of a scan
@@ -14,6 +18,33 @@ Each setting is a flag (`--pheno-name a,b`), a key of a `--config` TOML file
 keywords win over the file, an unknown key is an error, and paths are relative to the current
 folder. `scripts/write_settings_page.py` writes this page.
 """
+
+PREAMBLE = '''\
+"""The settings as editors see them. scripts/write_settings_page.py writes this."""
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+Text = str | PathLike
+
+
+class ScanKeywords(TypedDict, total=False):
+'''
+PLAIN_TYPES = {inspect.IntType: "int", inspect.FloatType: "float", inspect.BoolType: "bool"}
+
+
+def keywords_module() -> str:
+    return PREAMBLE + "".join(f"    {name}: {_accepted(each)}\n" for name, each in SETTINGS.items())
+
+
+def _accepted(setting: Setting) -> str:
+    if setting.metavar == "TABLE":
+        return "Any"
+    if setting.choices:
+        return f"Literal[{', '.join(map(json.dumps, setting.choices))}] | None"
+    text = "Text | Iterable[Text]" if setting.repeatable else "Text"
+    return f"{PLAIN_TYPES.get(type(setting.kind), text)} | None"
 
 
 def settings_page() -> str:
@@ -30,3 +61,4 @@ def settings_page() -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(settings_page())
+    KEYWORDS.write_text(keywords_module())

@@ -1,10 +1,12 @@
 """One declaration of the settings serves flags, TOML, keywords and the reference page."""
 
+import inspect
 from pathlib import Path
 
 import pytest
-from write_settings_page import PAGE, settings_page
+from write_settings_page import KEYWORDS, PAGE, keywords_module, settings_page
 
+import gwsieve
 from gwsieve.errors import InputError
 from gwsieve.settings import make_settings
 
@@ -47,3 +49,9 @@ def test_paper_config_holds_the_published_workflow():
 
 def test_reference_page_is_current():
     assert PAGE.read_text() == settings_page(), "Run scripts/write_settings_page.py."
+    assert KEYWORDS.read_text() == keywords_module(), "Run scripts/write_settings_page.py."
+
+
+def test_help_on_scan_shows_each_setting():
+    assert inspect.signature(gwsieve.scan).parameters["mac"].default == 5
+    assert "mac : N\n    Least minor allele count." in gwsieve.scan.__doc__

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from gwsieve.cli.terminal import logging_to_terminal
+
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
@@ -20,4 +22,5 @@ def report(folder: Path, out: Path | None) -> None:
     """
     from gwsieve.report.page import write_report
 
-    click.echo(write_report(folder, out))
+    with logging_to_terminal(quiet=False):
+        click.echo(write_report(folder, out))

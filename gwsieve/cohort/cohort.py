@@ -8,6 +8,14 @@ from numpy.typing import NDArray
 from gwsieve.arrays import Bools, Ints
 from gwsieve.variables import Trait, Variable
 
+# Why a genotyped sample is not analysed, in order, as the log and report say them.
+SAMPLE_LOSSES = {
+    "filtered": "excluded by --keep or --remove",
+    "not_in_table": "not in the tables",
+    "missing_trait": "without the trait",
+    "missing_covariate": "without a covariate",
+}
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -22,8 +30,7 @@ class Cohort:
     sex : int8 array
         MALE, FEMALE or UNKNOWN_SEX, from the genotype file or else a table's `sex` column.
     counts : dict
-        What became of the genotyped samples: `genotyped`, then those lost as `filtered`
-        (--keep, --remove), `not_in_table`, `missing_trait` and `missing_covariate`, then
+        What became of the genotyped samples: `genotyped`, then those of `SAMPLE_LOSSES`, then
         `analysed`. Also `table_only`, the table's rows without genotypes.
     """
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools, Ints
-from gwsieve.cohort.cohort import Cohort
+from gwsieve.cohort.cohort import SAMPLE_LOSSES, Cohort
 from gwsieve.cohort.covariates import (
     describe_covariates,
     is_complete,
@@ -33,13 +33,6 @@ from gwsieve.tables.column import Column
 from gwsieve.variables import Trait, Variable
 
 logger = logging.getLogger(__name__)
-
-_LOSSES = {
-    "filtered": "by --keep or --remove",
-    "not_in_table": "not in the tables",
-    "missing_trait": "without the trait",
-    "missing_covariate": "without a covariate",
-}
 
 
 @dataclass(frozen=True)
@@ -170,7 +163,7 @@ def _cohort(
     passes = (join.kept, covariates.in_tables, has_trait, covariates.complete)
     analysed = np.ones(len(join.kept), bool)
     counts = {"genotyped": len(analysed)}
-    for loss, passed in zip(_LOSSES, passes, strict=True):
+    for loss, passed in zip(SAMPLE_LOSSES, passes, strict=True):
         counts[loss] = int(np.count_nonzero(analysed & ~passed))
         analysed &= passed
     counts["analysed"] = int(analysed.sum())
@@ -199,7 +192,9 @@ def _cohort(
 
 
 def _log_losses(trait: Trait, counts: dict[str, int]) -> None:
-    losses = [f"{counts[loss]:,} {reason}" for loss, reason in _LOSSES.items() if counts[loss]]
+    losses = [
+        f"{counts[loss]:,} {reason}" for loss, reason in SAMPLE_LOSSES.items() if counts[loss]
+    ]
     if losses:
         genotyped = f"{counts['genotyped']:,}"
         logger.info("%s: of %s genotyped, dropped %s", trait.name, genotyped, ", ".join(losses))

@@ -9,8 +9,10 @@ import jinja2
 from markupsafe import Markup, escape
 
 from gwsieve.atomic import atomic_write
+from gwsieve.cohort.cohort import SAMPLE_LOSSES
 from gwsieve.report import effects, locus_charts, methods, scan_charts, svg, wording
 from gwsieve.report.listing import list_hits
+from gwsieve.results.faults import fault_warning
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.schema import REPORT_FILE
 
@@ -18,13 +20,6 @@ from gwsieve.results.schema import REPORT_FILE
 MAX_TRAITS_IN_FULL = 20
 MAX_TABLE_ROWS = 1_500
 _NOTEBOOK_ROWS = 10
-
-_SAMPLE_LOSSES = {
-    "filtered": "left out by --keep or --remove",
-    "not_in_table": "not in the tables",
-    "missing_trait": "trait missing",
-    "missing_covariate": "a covariate missing",
-}
 
 
 def write_report(folder: Path, path: Path | None = None) -> Path:
@@ -38,6 +33,7 @@ def write_report(folder: Path, path: Path | None = None) -> Path:
     text = page.render(
         run=run,
         record=run.record,
+        fault=fault_warning(run.record.version),
         best=best,
         in_full=in_full,
         inflated={trait.name for trait in ranked if wording.is_inflated(run, trait)},
@@ -83,7 +79,7 @@ def _templates() -> jinja2.Environment:
         "svg": svg,
         "wording": wording,
         "list_hits": list_hits,
-        "sample_losses": _SAMPLE_LOSSES,
+        "sample_losses": SAMPLE_LOSSES,
     }
     environment.globals.update(helpers)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}

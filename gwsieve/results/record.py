@@ -1,5 +1,6 @@
 """run.json: what was run, on what, and what became of the samples and variants."""
 
+import logging
 import os
 import shlex
 from collections.abc import Sequence
@@ -12,11 +13,14 @@ from gwsieve import __version__
 from gwsieve.atomic import atomic_write
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
+from gwsieve.results.faults import fault_warning
 from gwsieve.results.reader import unreadable
 from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE
 from gwsieve.results.top_hits import TraitOverview
 from gwsieve.settings import RUNNING, SETTINGS, Settings
 from gwsieve.variables import TraitKind
+
+logger = logging.getLogger(__name__)
 
 Content = TypeVar("Content")
 
@@ -150,6 +154,8 @@ def read_record(folder: Path) -> RunRecord:
             f"{written.format_version}, but gwsieve {__version__} reads formats up to "
             f"{FORMAT_VERSION}. Upgrade gwsieve."
         )
+    if warning := fault_warning(written.version):
+        logger.warning("%s", warning)
     return read_json(path, RunRecord)
 
 
