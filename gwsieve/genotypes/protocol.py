@@ -17,6 +17,7 @@ UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
 
 # PLINK's 2-bit codes. Sample i is bits 2*(i % 4) and up of byte i // 4.
 HOM_EFFECT, MISSING, HET, HOM_OTHER = 0, 1, 2, 3
+UNPHASED, FIRST, SECOND = 0, 1, 2  # A heterozygote's haplotype with the effect allele.
 
 VARIANT_SCHEMA = pa.schema(
     [
@@ -67,15 +68,19 @@ class Batch:
     haploid : uint8 array or None
         Packed as calls are, with the code 1 where the file says that a genotype is haploid, and
         else 0. None if it says so of none.
+    phases : uint8 array or None
+        Packed likewise: FIRST or SECOND for a phased heterozygote. Only a VCF's block gives them,
+        and only if asked.
     """
 
     variants: pa.Table
     genotypes: Bytes | Singles
     haploid: Bytes | None = None
+    phases: Bytes | None = None
 
     def __getitem__(self, rows: slice) -> "Batch":
-        haploid = None if self.haploid is None else self.haploid[rows]
-        return Batch(self.variants[rows], self.genotypes[rows], haploid)
+        marks = (None if each is None else each[rows] for each in (self.haploid, self.phases))
+        return Batch(self.variants[rows], self.genotypes[rows], *marks)
 
 
 class Block(Protocol):

@@ -32,14 +32,14 @@ from gwsieve.kernels.loads import float32_at, int8_at, int16_at, int32_at, step
 # Where the fixed fields of a record are, after its two lengths.
 _CONTIG, _POSITION, _N_INFO, _N_ALLELES, _N_SAMPLES, _N_FORMATS, _ID = 8, 12, 24, 26, 28, 31, 32
 _INT8, _INT16, _INT32, _FLOAT, _CHAR = 1, 2, 3, 5, 7
-_TYPE_BYTES = np.array([0, 1, 2, 4, -1, 4, -1, 1, *[-1] * 8])
+TYPE_BYTES = np.array([0, 1, 2, 4, -1, 4, -1, 1, *[-1] * 8])
 _FLOAT_PADDING = 0x7F800002
 _NO_INT, _INT_PADDING = -(2**31), -(2**31) + 1
 _PAST_THE_END = 2**62
 
 
 @step
-def _integer(data: Bytes, at: int, kind: int) -> int:
+def read_integer(data: Bytes, at: int, kind: int) -> int:
     """An integer of any width, with the reserved values spelled as in 32 bits."""
     if kind == _INT32:
         return int32_at(data, at)
@@ -56,15 +56,15 @@ def _vector(data: Bytes, at: int, stop: int, repeats: int) -> tuple[int, int, in
     if count == 15:
         count_kind = data[at] & 15
         is_integer = _INT8 <= count_kind <= _INT32
-        count = _integer(data, at + 1, count_kind) if is_integer else -1
-        at += 1 + _TYPE_BYTES[count_kind]
-    if count < 0 or _TYPE_BYTES[kind] < 0:
+        count = read_integer(data, at + 1, count_kind) if is_integer else -1
+        at += 1 + TYPE_BYTES[count_kind]
+    if count < 0 or TYPE_BYTES[kind] < 0:
         return 0, 0, 0, _PAST_THE_END
-    return kind, count if kind else 0, at, at + repeats * count * _TYPE_BYTES[kind]
+    return kind, count if kind else 0, at, at + repeats * count * TYPE_BYTES[kind]
 
 
 @step
-def _typed(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int]:
+def read_typed(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int]:
     return _vector(data, at, stop, np.int64(1))
 
 
@@ -76,11 +76,11 @@ def _is_site(data: Bytes, start: int, stop: int, layout: Layout) -> bool:
     n_alleles = int16_at(data, start + _N_ALLELES) & 0xFFFF
     at = start + _ID
     for k in range(1 + n_alleles):
-        kind, count, _, at = _typed(data, at, stop)
+        kind, count, _, at = read_typed(data, at, stop)
         if at > stop or (kind != _CHAR and (k or count)):  # Only a missing ID may have no type.
             return False
     for _ in range(1 + 2 * (int16_at(data, start + _N_INFO) & 0xFFFF)):
-        at = _typed(data, at, stop)[3]
+        at = read_typed(data, at, stop)[3]
         if at > stop:
             return False
     return at == stop and n_alleles > 0
@@ -121,7 +121,7 @@ def find_sites(
         for allele in range(2, first.n_alleles):
             sites[count + 1] = first
             site, previous = sites[count + 1], np.int64(sites[count].alt_stop)
-            site.alt_start, site.alt_stop = _typed(data, previous, middle)[2:]
+            site.alt_start, site.alt_stop = read_typed(data, previous, middle)[2:]
             site.allele = allele
             count += 1
         count, at = count + 1, stop
@@ -140,22 +140,22 @@ def _parse_site(data: Bytes, start: int, middle: int, stop: int, layout: Layout,
     site.n_alleles = int16_at(data, start + _N_ALLELES) & 0xFFFF
     if site.n_alleles > MAX_ALLELES:
         return TOO_MANY_ALLELES
-    _, _, site.id_start, at = _typed(data, start + _ID, middle)
+    _, _, site.id_start, at = read_typed(data, start + _ID, middle)
     site.id_stop = at
-    _, _, site.ref_start, at = _typed(data, at, middle)
+    _, _, site.ref_start, at = read_typed(data, at, middle)
     site.ref_stop = site.alt_start = site.alt_stop = at
     if site.n_alleles > 1:
-        site.alt_start, site.alt_stop = _typed(data, at, middle)[2:]
+        site.alt_start, site.alt_stop = read_typed(data, at, middle)[2:]
     site.samples_start, site.samples_stop = middle, stop
 
     gt = ds = gp = hds = ABSENT
     at = middle
     for _ in range(data[start + _N_FORMATS]):
-        kind, count, key_at, values = _typed(data, at, stop)
+        kind, count, key_at, values = read_typed(data, at, stop)
         at = _vector(data, values, stop, layout.n_samples)[3]
         if at > stop or count != 1 or kind > _INT32:
             return BAD_RECORD
-        key = _integer(data, key_at, kind) & 0xFFFFFFFF
+        key = read_integer(data, key_at, kind) & 0xFFFFFFFF
         gt = values if key == layout.gt_key else gt
         ds = values if key == layout.ds_key else ds
         gp = values if key == layout.gp_key else gp
@@ -177,8 +177,8 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
         site, row_calls = sites[row], calls[row, : layout.n_samples]
         kind = count = at = 0
         if site.gt != ABSENT:
-            kind, count, at, _ = _typed(data, np.int64(site.gt), np.int64(site.samples_stop))
-        allele, n_alleles, width = site.allele, site.n_alleles, _TYPE_BYTES[kind]
+            kind, count, at, _ = read_typed(data, np.int64(site.gt), np.int64(site.samples_stop))
+        allele, n_alleles, width = site.allele, site.n_alleles, TYPE_BYTES[kind]
         if count == 0 or kind > _INT32:
             row_calls[:] = BAD_GT if count else MISSING
         elif kind == _INT8 and count == 2:
@@ -189,11 +189,11 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
                 row_calls[i] = _call(first, second, high <= -127, narrow(allele), narrow(n_alleles))
         else:
             for i in range(len(row_calls)):
-                left = _integer(data, at, kind)
-                right = _integer(data, at + width, kind) if count > 1 else _INT_PADDING
+                left = read_integer(data, at, kind)
+                right = read_integer(data, at + width, kind) if count > 1 else _INT_PADDING
                 haploid = right <= _INT_PADDING
                 row_calls[i] = _call((left >> 1) - 1, (right >> 1) - 1, haploid, allele, n_alleles)
-                if count > 2 and _integer(data, at + 2 * width, kind) > _INT_PADDING:
+                if count > 2 and read_integer(data, at + 2 * width, kind) > _INT_PADDING:
                     row_calls[i] = POLYPLOID
                 at += count * width
 
@@ -213,12 +213,12 @@ def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages
         if site.field == GT:
             row_dosages[:] = np.nan
             continue
-        kind, count, at, _ = _typed(data, np.int64(site.dosage), np.int64(site.samples_stop))
+        kind, count, at, _ = read_typed(data, np.int64(site.dosage), np.int64(site.samples_stop))
         if site.field == DS and site.n_alleles == 2 and kind == _FLOAT and count == 1:
             for i in range(len(row_dosages)):
                 row_dosages[i] = float32_at(data, at + 4 * i)
             continue
-        values, width = np.empty(count, np.float32), _TYPE_BYTES[kind]
+        values, width = np.empty(count, np.float32), TYPE_BYTES[kind]
         for i in range(len(row_dosages)):
             n_values = _read_values(data, at + i * count * width, kind, values)
             row_dosages[i], row_calls[i] = make_dosage(values, n_values, site, row_calls[i])
@@ -235,9 +235,9 @@ def _read_values(data: Bytes, at: int, kind: int, values: Singles) -> int:
                 return k
             values[k] = float32_at(data, at)
         else:
-            value = _integer(data, at, kind)
+            value = read_integer(data, at, kind)
             if value == _INT_PADDING:
                 return k
             values[k] = np.nan if value == _NO_INT else value
-        at += _TYPE_BYTES[kind]
+        at += TYPE_BYTES[kind]
     return len(values)

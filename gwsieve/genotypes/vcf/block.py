@@ -13,6 +13,7 @@ from gwsieve.genotypes.packing import packed_width
 from gwsieve.genotypes.protocol import MISSING, Batch, Select
 from gwsieve.genotypes.vcf import sites as site_kernels
 from gwsieve.genotypes.vcf.header import read_header
+from gwsieve.genotypes.vcf.phase_kernels import read_bcf_phases, read_text_phases
 from gwsieve.genotypes.vcf.records import WINDOW_BYTES, Records, Window
 from gwsieve.genotypes.vcf.sites import (
     BAD_ALLELE,
@@ -53,10 +54,11 @@ class VcfBlock:
     part: int
     n_parts: int
     size: int
+    with_phases: bool = False
 
     def read(self, select: Select) -> Iterator[Batch]:
         start, stop = self._cut(self.part), self._cut(self.part + 1)
-        batch = _Batcher(self.records, has_dosages=False)
+        batch = _Batcher(self.records, False, self.with_phases)
         for window in self.records.windows(start, stop, WINDOW_BYTES):
             variants, sites = self.records.variants(window), window.sites
             if not (wanted := select(variants)).all():
@@ -65,7 +67,7 @@ class VcfBlock:
             while len(sites):
                 if batch.has_dosages != has_dosages:
                     yield from batch.flush()
-                    batch = _Batcher(self.records, has_dosages)
+                    batch = _Batcher(self.records, has_dosages, self.with_phases)
                 count = batch.add(Window(window.data, sites), variants)
                 variants, sites = variants.slice(count), sites[count:]
                 if batch.is_full:
@@ -84,7 +86,7 @@ class VcfBlock:
 class _Batcher:
     """Decodes the sites of several windows into one batch."""
 
-    def __init__(self, records: Records, has_dosages: bool) -> None:
+    def __init__(self, records: Records, has_dosages: bool, with_phases: bool) -> None:
         self.records, self.has_dosages = records, has_dosages
         n_samples = records.layout.n_samples
         width = packed_width(n_samples)
@@ -94,6 +96,8 @@ class _Batcher:
         self._genotypes = np.empty(min(rows_per_batch(row.itemsize), _BATCH_ROWS), row)
         self._calls = np.zeros((max(1, _CALL_BYTES // (4 * width)), 4 * width), np.uint8)
         self._haploid: Bytes | None = None
+        self._with_phases = with_phases and not records.phase_sets
+        self._phases: Bytes | None = None
         self._tables: list[pa.Table] = []
         self._n_rows = 0
 
@@ -119,6 +123,8 @@ class _Batcher:
                 raise self._refusal(variants.slice(first + row), sample, calls[row, sample])
             if highest >= HAPLOID:
                 self._mark_haploid(self._n_rows + first, calls)
+            if self._with_phases:
+                self._mark_phases(self._n_rows + first, Window(window.data, sites), calls)
         self._tables.append(variants.slice(0, len(rows)))
         self._n_rows += len(rows)
         return len(rows)
@@ -126,18 +132,28 @@ class _Batcher:
     def flush(self) -> Iterator[Batch]:
         if self._n_rows:
             variants = pa.concat_tables(self._tables).combine_chunks()
-            yield Batch(variants, self._genotypes, self._haploid)[: self._n_rows]
-            self._tables, self._haploid, self._n_rows = [], None, 0
+            yield Batch(variants, self._genotypes, self._haploid, self._phases)[: self._n_rows]
+            self._tables, self._haploid, self._phases, self._n_rows = [], None, None, 0
 
     def _mark_haploid(self, row: int, calls: Bytes) -> None:
         marks = calls >= HAPLOID
         if not self.has_dosages:
             marks &= calls != MISSING | HAPLOID
+        self._haploid = self._with_marks(self._haploid, row, marks)
+
+    def _mark_phases(self, row: int, window: Window, calls: Bytes) -> None:
+        read = read_text_phases if self.records.contigs is None else read_bcf_phases
+        read(window.data, window.sites, self.records.layout, calls, marks := np.zeros_like(calls))
+        self._phases = self._with_marks(self._phases, row, marks)
+
+    def _with_marks(self, packed: Bytes | None, row: int, marks: np.ndarray) -> Bytes | None:
+        """Pack `marks` from `row` on. The array is made only once there is one."""
         if marks.any():
-            if self._haploid is None:
-                self._haploid = np.zeros((len(self._genotypes), calls.shape[1] // 4), np.uint8)
-            packed = self._haploid[row : row + len(calls)]
-            site_kernels.pack_calls(marks.ravel().view(np.uint32), packed.ravel())
+            if packed is None:
+                packed = np.zeros((len(self._genotypes), marks.shape[1] // 4), np.uint8)
+            rows = packed[row : row + len(marks)]
+            site_kernels.pack_calls(marks.ravel().view(np.uint32), rows.ravel())
+        return packed
 
     def _refusal(self, variants: pa.Table, sample: int, fault: int) -> InputError:
         chromosome, position, name = (variants[column][0].as_py() for column in range(3))

@@ -85,7 +85,7 @@ def open_vcf(path: Path, dosage: str) -> GenotypeFile:
     last_contig = max(header.contigs.values(), default=ABSENT)
     layout = Layout(len(header.samples), FIELDS[dosage], last_contig, *keys)
     contigs = {number: name for name, number in header.contigs.items()} if header.is_bcf else None
-    records = Records(stream, layout, contigs)
+    records = Records(stream, layout, contigs, bool({"PS", "PID"} & header.formats.keys()))
     _check_field(records, header, dosage)
     index = find_index(stream.path) if isinstance(stream, Bgzip) else None
     return VcfFile(records, header.body, index, Samples(str(path), header.samples), header.build)

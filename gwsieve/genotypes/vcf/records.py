@@ -54,11 +54,15 @@ class Window:
 
 @dataclass(frozen=True)
 class Records:
-    """A file's records. `contigs` is None for text, and names BCF's contig numbers."""
+    """A file's records. `contigs` is None for text, and names BCF's contig numbers.
+
+    With `phase_sets`, a phase holds only within a stretch of a chromosome.
+    """
 
     stream: Stream
     layout: Layout
     contigs: dict[int, str] | None
+    phase_sets: bool = False
 
     @property
     def kernels(self) -> ModuleType:

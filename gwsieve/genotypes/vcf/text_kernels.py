@@ -132,7 +132,7 @@ def read_calls(data: Bytes, sites: Site, layout: Layout, calls: Bytes) -> None:
     for row in range(len(sites)):
         site, row_calls = sites[row], calls[row, : layout.n_samples]
         if not _read_fixed_width(data, site, row_calls):
-            _read_columns(data, site, tabs, words, row_calls)
+            read_columns(data, site, tabs, words, row_calls)
 
 
 @kernel()
@@ -142,7 +142,7 @@ def read_dosages(data: Bytes, sites: Site, layout: Layout, calls: Bytes, dosages
     words = np.empty(layout.n_samples, np.int64)
     for row in range(len(sites)):
         site, row_calls, row_dosages = sites[row], calls[row, : layout.n_samples], dosages[row]
-        if not _read_columns(data, site, tabs, words, row_calls) or site.field == GT:
+        if not read_columns(data, site, tabs, words, row_calls) or site.field == GT:
             row_dosages[:] = np.nan
         else:
             room = min(site.n_alleles**2, site.samples_stop - site.samples_start)
@@ -194,7 +194,7 @@ def _read_fixed_width(data: Bytes, site: Site, calls: Bytes) -> bool:
 
 
 @step
-def _read_columns(data: Bytes, site: Site, tabs: Ints, words: Ints, calls: Bytes) -> bool:
+def read_columns(data: Bytes, site: Site, tabs: Ints, words: Ints, calls: Bytes) -> bool:
     """Read the calls of any line, and leave sample `i` between ``tabs[i]`` and ``tabs[i + 1]``."""
     at, stop = np.int64(site.samples_start), np.int64(site.samples_stop)
     tabs[0], count = at - 1, 1
