@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 Text = str | PathLike
 
 
-class ScanKeywords(TypedDict, total=False):
+class _Keywords(TypedDict, total=False):
     vcf: Text | Iterable[Text] | None
     bfile: Text | Iterable[Text] | None
     pfile: Text | Iterable[Text] | None
@@ -36,11 +36,9 @@ class ScanKeywords(TypedDict, total=False):
     remove: Text | Iterable[Text] | None
     extract: Text | Iterable[Text] | None
     exclude: Text | Iterable[Text] | None
-    maf: float | None
     mac: float | None
     geno: float | None
     min_info: float | None
-    method: Literal["crossfit", "split"] | None
     seed: int | None
     threads: int | None
     scheduler: Text | None
@@ -55,3 +53,15 @@ class ScanKeywords(TypedDict, total=False):
     no_report: bool | None
     quiet: bool | None
     overwrite: bool | None
+
+
+class ScanKeywords(_Keywords, total=False):
+    maf: float | None
+    method: Literal["crossfit", "split"] | None
+
+
+class SetsKeywords(_Keywords, total=False):
+    max_maf: float | None
+    set_list: Text | None
+    anno_file: Text | None
+    mask_def: Text | None

@@ -14,10 +14,11 @@ from msgspec import Meta
 
 from gwsieve.errors import InputError
 
-GENOTYPES, TRAITS, SELECTION, TEST, RUNNING, OUTPUT = GROUPS = (
+GENOTYPES, TRAITS, SELECTION, SETS, TEST, RUNNING, OUTPUT = GROUPS = (
     "Genotypes",
     "Traits and covariates",
     "Selection",
+    "Sets of rare variants",
     "Test",
     "Running",
     "Output",
@@ -131,6 +132,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     geno: Annotated[Share, _about(SELECTION, "X", "Largest share of missing calls.")] = 0.1
     min_info: Annotated[Share, _about(SELECTION, "X", "Least imputation r² of dosages.")] = 0.0
 
+    max_maf: Annotated[
+        float, Meta(gt=0, le=0.5), _about(SETS, "X", "Largest minor allele frequency in a set.")
+    ] = 0.01
+    set_list: Annotated[
+        str | None, _about(SETS, "FILE", "Each set's variants, as for REGENIE, in place of genes.")
+    ] = None
+    anno_file: Annotated[
+        str | None, _about(SETS, "FILE", "Those variants' annotations, as for REGENIE.")
+    ] = None
+    mask_def: Annotated[
+        str | None, _about(SETS, "FILE", "The annotations in each mask, as for REGENIE.")
+    ] = None
+
     method: Annotated[
         Literal["crossfit", "split"],
         _about(TEST, None, "split is the published test; crossfit has far more power."),
@@ -214,34 +228,44 @@ def _describe(field: Any) -> Setting:
     return Setting(field.name, kind, field.default, text=text, **field.type.extra)
 
 
+_SCAN_ONLY = ("maf", "method")
 _STRUCT: Any = msgspec.inspect.type_info(Settings)
 SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
 
 
-def spelling_out_settings(function: Function) -> Function:
+def settings_of(command: str) -> dict[str, Setting]:
+    """The settings that `scan` or `sets` takes."""
+    if command == "sets":
+        return {name: each for name, each in SETTINGS.items() if name not in _SCAN_ONLY}
+    return {name: each for name, each in SETTINGS.items() if each.group != SETS}
+
+
+def spelling_out_settings(function: Function, command: str = "scan") -> Function:
     """Show `help` the settings in place of ``**settings`` and the docstring's ``{settings}``."""
     signature = inspect.signature(function)
     *own, _ = signature.parameters.values()
     keywords = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=setting.default)
-        for name, setting in SETTINGS.items()
+        for name, setting in settings_of(command).items()
     ]
     vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
     entries = [
         f"{name} : {setting.placeholder or 'bool'}\n    {setting.help}"
-        for name, setting in SETTINGS.items()
+        for name, setting in settings_of(command).items()
     ]
     function.__doc__ = (inspect.getdoc(function) or "").replace("{settings}", "\n".join(entries))
     return function
 
 
-def make_settings(values: Mapping[str, Any], config: str | os.PathLike | None = None) -> Settings:
+def make_settings(
+    values: Mapping[str, Any], config: str | os.PathLike | None = None, command: str = "scan"
+) -> Settings:
     """Check `values`, which win over those in the TOML file `config`. None means not given."""
     given = _read_config(Path(config)) if config else {}
     given |= {name: value for name, value in values.items() if value is not None}
-    for name in given.keys() - SETTINGS.keys():
-        close = difflib.get_close_matches(name, SETTINGS, n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else "See gwsieve scan --help."
+    for name in given.keys() - settings_of(command).keys():
+        close = difflib.get_close_matches(name, settings_of(command), n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"See gwsieve {command} --help."
         place = "" if name in values else f" in {config}"
         raise InputError(f"Unknown setting {name!r}{place}. {advice}")
     try:

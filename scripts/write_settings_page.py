@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import inspect
 
-from gwsieve.settings import GROUPS, SETTINGS, Setting
+from gwsieve.settings import GROUPS, SETTINGS, Setting, settings_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 KEYWORDS = Path(__file__).parents[1] / "gwsieve" / "keywords.py"
@@ -17,6 +17,8 @@ Each setting is a flag (`--pheno-name a,b`), a key of a `--config` TOML file
 (`pheno-name = ["a", "b"]`) and a keyword of `gwsieve.scan` (`pheno_name=["a", "b"]`). Flags and
 keywords win over the file, an unknown key is an error, and paths are relative to the current
 folder. `scripts/write_settings_page.py` writes this page.
+
+`gwsieve sets` takes them too, but for `--maf` and `--method`. Only it takes those for sets.
 """
 
 PREAMBLE = '''\
@@ -27,15 +29,22 @@ from os import PathLike
 from typing import Any, Literal, TypedDict
 
 Text = str | PathLike
-
-
-class ScanKeywords(TypedDict, total=False):
 '''
 PLAIN_TYPES = {inspect.IntType: "int", inspect.FloatType: "float", inspect.BoolType: "bool"}
 
 
 def keywords_module() -> str:
-    return PREAMBLE + "".join(f"    {name}: {_accepted(each)}\n" for name, each in SETTINGS.items())
+    scan, sets = settings_of("scan"), settings_of("sets")
+    classes = {
+        "_Keywords(TypedDict": [name for name in scan if name in sets],
+        "ScanKeywords(_Keywords": [name for name in scan if name not in sets],
+        "SetsKeywords(_Keywords": [name for name in sets if name not in scan],
+    }
+    lines = []
+    for head, names in classes.items():
+        lines.append(f"\n\nclass {head}, total=False):\n")
+        lines += [f"    {name}: {_accepted(SETTINGS[name])}\n" for name in names]
+    return PREAMBLE + "".join(lines)
 
 
 def _accepted(setting: Setting) -> str:

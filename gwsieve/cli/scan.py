@@ -13,7 +13,7 @@ from gwsieve.cli.terminal import (
     progress_bar,
 )
 from gwsieve.engine.interrupts import stop_on_signals
-from gwsieve.settings import SETTINGS, Settings, make_settings
+from gwsieve.settings import Settings, make_settings, settings_of
 
 if TYPE_CHECKING:
     from gwsieve.report.result import ScanResult
@@ -22,7 +22,7 @@ _HITS_SHOWN = 20
 
 
 @click.command(cls=GroupedCommand)
-@setting_options(*SETTINGS)
+@setting_options(*settings_of("scan"))
 @click.option("--config", metavar="FILE", help="The same settings from a TOML file; flags win.")
 def scan(config: str | None, **flags: Any) -> None:
     """Test each variant for association with a trait.

@@ -39,9 +39,7 @@ def load_genes(build: str | None, path: str | None) -> pa.Table | None:
     )
 
 
-def gene_regions(
-    names: Sequence[str], flank: int, build: str | None, path: str | None
-) -> list[Region]:
+def named_genes(names: Sequence[str], build: str | None, path: str | None) -> pa.Table:
     """Every stretch that holds a gene of one of these names, in any letter case."""
     genes = load_genes(build, path)
     if genes is None:
@@ -50,7 +48,7 @@ def gene_regions(
             "Add --build GRCh37 or --build GRCh38, or give your own genes with --genes."
         )
     folded = pc.utf8_upper(genes["name"])
-    regions = []
+    stretches = []
     for name in names:
         found = genes.filter(pc.equal(genes["name"], name))
         found = found or genes.filter(pc.equal(folded, name.upper()))
@@ -62,12 +60,21 @@ def gene_regions(
             raise InputError(
                 f"No gene is named {name!r} in {source}. {hint}Or give its place with --region."
             )
-        for gene in found.to_pylist():
-            start, end = max(gene["start"] - flank, 1), min(gene["end"] + flank, MAX_POSITION)
-            regions.append(Region(gene["chromosome"], start, end))
-            logger.info("Gene %s: %s", gene["name"], regions[-1])
-            if gene["chromosome"] == "X":  # PLINK files keep X's pseudo-autosomal ends as XY.
-                regions.append(Region("XY", start, end))
+        stretches.append(found)
+    return pa.concat_tables(stretches).group_by(GENE_SCHEMA.names, use_threads=False).aggregate([])
+
+
+def gene_regions(
+    names: Sequence[str], flank: int, build: str | None, path: str | None
+) -> list[Region]:
+    """Those stretches, with `flank` bases on both sides."""
+    regions = []
+    for gene in named_genes(names, build, path).to_pylist():
+        start, end = max(gene["start"] - flank, 1), min(gene["end"] + flank, MAX_POSITION)
+        regions.append(Region(gene["chromosome"], start, end))
+        logger.info("Gene %s: %s", gene["name"], regions[-1])
+        if gene["chromosome"] == "X":  # PLINK files keep X's pseudo-autosomal ends as XY.
+            regions.append(Region("XY", start, end))
     return regions
 
 
