@@ -3,15 +3,20 @@
 import logging
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
 
 import click
+
+from gwsieve.engine.interrupts import stop_on_signals
 
 Advance = Callable[[float, float, int], None]
 
 _SECONDS_BETWEEN_LINES = 10
+_LINES_OF_A_KIND = 4
 
 
 class _Echo(logging.Handler):
@@ -22,13 +27,47 @@ class _Echo(logging.Handler):
         print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
+class _Repeats(logging.Filter):
+    """Holds back all but the first few of a line that comes for every trait or file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: Counter[tuple[str, int]] = Counter()
+        self.held: Counter[bool] = Counter()  # By whether they are warnings.
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("gwsieve.engine"):  # The state of the workers is always news.
+            return True
+        self._seen[place := (record.pathname, record.lineno)] += 1
+        shown = self._seen[place] <= _LINES_OF_A_KIND
+        self.held[record.levelno >= logging.WARNING] += not shown
+        return shown
+
+
+@contextmanager
+def running_in_terminal(quiet: bool) -> Iterator[Callable[[str], AbstractContextManager[Advance]]]:
+    """For a run with an output folder: its log, Ctrl-C, and the progress bars that this yields."""
+    repeats = _Repeats()
+    with (
+        stop_on_signals(partial(click.echo, err=True)),
+        logging_to_terminal(quiet) as handler,
+        announcing_compilation(),
+    ):
+        handler.addFilter(repeats)
+        yield partial(progress_bar, quiet=quiet)
+    if repeats.held.total():
+        warnings = f", {repeats.held[True]:,} of them warnings," * bool(repeats.held[True])
+        more = f"{repeats.held.total():,} more such lines{warnings} are in gwsieve.log."
+        click.echo(more, err=True)
+
+
 def printable(text: str) -> str:
     """Keep control characters in users' text from reaching the terminal."""
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
 @contextmanager
-def logging_to_terminal(quiet: bool) -> Iterator[None]:
+def logging_to_terminal(quiet: bool) -> Iterator[logging.Handler]:
     """Show the library's log; if `quiet`, only its warnings."""
     logger, handler = (
         logging.getLogger("gwsieve"),
@@ -38,7 +77,7 @@ def logging_to_terminal(quiet: bool) -> Iterator[None]:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        yield
+        yield handler
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

@@ -45,11 +45,11 @@ class ScanResult(FinishedRun):
         """top_hits.tsv: each trait's best variants, best first."""
         return self.hits.to_pandas()
 
-    def findings(self) -> list[str]:
-        """Each trait's result in a sentence, and any warning about it."""
+    def findings(self, trait: str | None = None) -> list[str]:
+        """The result of `trait`, or of each trait, in a sentence, and any warning about it."""
         lines = []
-        for trait in self.record.traits:
-            lines += [wording.finding(self, trait), wording.inflation_warning(self, trait)]
+        for each in self.record.traits if trait is None else [self.trait(trait)]:
+            lines += [wording.finding(self, each), wording.inflation_warning(self, each)]
         if self.record.setting("method") == "split":
             lines.append(wording.SPLIT_WARNING)
         return [line for line in lines if line]

@@ -96,3 +96,14 @@ def test_a_flag_that_takes_one_value_is_refused_when_given_twice(shell, line):
     done = shell(*line.split())
     flag = next(word for word in line.split() if word.startswith("--"))
     assert done.exit_code == 2 and f"{flag} is given 2 times" in done.stderr
+
+
+@pytest.mark.parametrize("n_traits", [1, 30])
+def test_terminal_shows_a_screenful_of_many_hits_and_traits(shell, tmp_path, n_traits):
+    shell("simulate", samples=100, variants=200, quantitative=n_traits, out=tmp_path)
+    inputs = {"bfile": tmp_path / "genotypes", "pheno": tmp_path / "traits.tsv"}
+    names = ",".join(f"y{number + 1}" for number in range(n_traits))
+    out = tmp_path / "scan"
+    done = shell("scan", **inputs, pheno_name=names, top=100_000, no_report=True, out=out)
+    assert done.exit_code == 0 and 20 < len(done.output.splitlines()) < 55, done.output
+    assert f"y{n_traits}: variants" in (out / "gwsieve.log").read_text()
