@@ -69,7 +69,9 @@ def holds_results(path: Path) -> bool:
 
 def _row_groups(tables: Iterable[pa.Table], small_groups: int) -> Iterator[pa.Table]:
     """Regroup rows so that groups end where chromosomes do, with at most so many small ones."""
-    for window in _windows(tables):
+    for number, window in enumerate(_windows(tables)):
+        if number == 0 and len(window) < GROUP_ROWS:  # A trait this short is quickly read whole.
+            small_groups = 0
         start = 0
         for end in pc.run_end_encode(window["chromosome"].chunk(0)).run_ends.to_pylist():
             small = end - start < SMALL_ROWS

@@ -44,6 +44,11 @@ def test_groups_hold_one_trait_and_one_chromosome(tmp_path):
     assert file.metadata.row_group(0).column(3).compression == "SNAPPY"
 
 
+def test_short_traits_are_a_group_each(tmp_path):
+    traits = [rows(np.repeat(np.arange(1, 23), 200), name) for name in "abc"]
+    assert write(tmp_path / "r.parquet", *traits).num_row_groups == 3
+
+
 @pytest.mark.parametrize(
     "chromosomes",
     [np.arange(200_000) // 10, np.random.default_rng(0).integers(1, 23, 200_000)],
