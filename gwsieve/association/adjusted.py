@@ -30,6 +30,15 @@ class Adjusted:
     def collinear(self) -> Bools:
         return self.left <= _LEAST_SHARE * np.abs(self.squares[0])
 
+    @property
+    def predicted(self) -> Floats:
+        """The share of the coding's variance that the basis explains."""
+        return np.maximum(1 - self.left / self.squares[0], 0)
+
+    def fitted_squares(self, cross_products: Floats) -> Floats:
+        """Σ weight·fit², given the basis's cross-products under those weights."""
+        return np.einsum("jv,jv->v", cross_products @ self.coefficients, self.coefficients)
+
     def take(self, variants: Ints) -> "Adjusted":
         return Adjusted(
             *(a.take(variants, -1) for a in (self.coefficients, self.squares, self.left))

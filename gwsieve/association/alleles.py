@@ -9,6 +9,7 @@ from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 from gwsieve.variables import Trait
 
 _ROUNDING = 1e-6  # A variant exactly on a limit passes it, also from float32 sums.
+_SAMPLES, _PLOIDY, _CASES, _CASE_PLOIDY = range(4)  # The features.
 
 
 @dataclass(frozen=True)
@@ -22,25 +23,27 @@ class Filters:
 
 
 def tally_features(trait: Trait, haploid: Bools) -> list[Floats]:
-    """The features that `describe_alleles` expects last. A haploid sample counts half."""
-    weight = 1 - haploid / 2
-    return [trait.values, trait.values * weight, weight] if trait.kind == "binary" else [weight]
+    """The features that `describe_alleles` needs the sums of. A haploid sample counts half."""
+    everyone = [np.ones(len(haploid)), 1 - haploid / 2]
+    cases = [trait.values * feature for feature in everyone] if trait.kind == "binary" else []
+    return everyone + cases
 
 
 def describe_alleles(
-    sums: ClassSums, binary: bool, filters: Filters
+    sums: ClassSums, filters: Filters
 ) -> tuple[dict[str, Floats], dict[str, Bools]]:
     """Give each variant's count columns, and who fails each filter, the first reason first."""
-    called, weight, minor = sums.called(), sums.called(-1), sums.coded(ADDITIVE, -1)
+    called, weight = sums.called(_SAMPLES), sums.called(_PLOIDY)
+    minor = sums.coded(ADDITIVE, _PLOIDY)
 
     def frequency(minor: Floats, weight: Floats) -> Floats:
         copies = np.where(sums.flipped, 2 * weight - minor, minor)
         return (copies / np.where(weight > 0, 2 * weight, np.nan)).clip(0, 1)
 
     columns = {"n": called, "effect_allele_frequency": frequency(minor, weight)}
-    if binary:
-        case_minor, case_weight = sums.coded(ADDITIVE, -2), sums.called(-2)
-        columns["n_cases"] = sums.called(-3)
+    if len(sums.totals) > _CASES:
+        case_minor, case_weight = sums.coded(ADDITIVE, _CASE_PLOIDY), sums.called(_CASE_PLOIDY)
+        columns["n_cases"] = sums.called(_CASES)
         columns["case_frequency"] = frequency(case_minor, case_weight)
         columns["control_frequency"] = frequency(minor - case_minor, weight - case_weight)
 

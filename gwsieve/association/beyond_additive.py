@@ -3,7 +3,8 @@
 import numpy as np
 
 from gwsieve.arrays import Floats
-from gwsieve.association.null_model import NullModel, variance_profile
+from gwsieve.association.null_model import NullModel
+from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, regress
@@ -12,13 +13,16 @@ _NOISE = 1e-8
 
 
 def beyond_additive_log_p(
-    null: NullModel, dosage: Floats, model: str, covariate: str | None
+    null: NullModel, dosage: np.ndarray, model: str, covariate: str | None
 ) -> float:
     """Refit with the additive term, and test what `model` adds: NaN if it can add nothing.
 
     An interaction adds the directions of `covariate`. Dominant, recessive and heterozygote all
-    add the same one term, and an additive hit is tested for that too.
+    add the same one term, and an additive hit is tested for that too. Samples whose dosage is NaN
+    are left out.
     """
+    called = ~np.isnan(dosage)
+    null, dosage = null.take(called), dosage[called].astype(float)
     basis = extend_basis(null.basis, dosage[None])
     fit, adjusted = regress(null.trait, basis), project_off(null.basis, dosage)
     if fit.residual.std() <= _NOISE * null.residual.std():

@@ -14,7 +14,7 @@ SMALLEST_GROUP = 5
 
 @dataclass(frozen=True)
 class Direction:
-    """A function of one covariate or, where `covariate` is None, of the network's prediction."""
+    """A function of one covariate or, where `covariate` is None, of the fitted value."""
 
     covariate: str | None
     weight: float
@@ -27,8 +27,8 @@ def covariate_directions(covariates: Sequence[Variable]) -> Iterator[Direction]:
             yield Direction(covariate.name, weight, values.astype(np.float32))
 
 
-def prediction_direction(prediction: Floats) -> Direction:
-    return Direction(None, 2, standardise(prediction).clip(-4, 4).astype(np.float32))
+def fitted_direction(fitted: Floats) -> Direction:
+    return Direction(None, 2, standardise(fitted).clip(-4, 4).astype(np.float32))
 
 
 def only_adjusts(covariate: Variable) -> bool:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsieve.arrays import Bytes, Floats, Ints, Singles
+from gwsieve.arrays import Floats, Ints, Singles
 from gwsieve.genotypes.packing import unpack
+from gwsieve.genotypes.protocol import Batch
 
 _GENOTYPES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
 class GenotypeRows:
-    """The variants `rows` of packed calls or dosages, whose analysed samples are `columns`."""
+    """The variants `rows` of a batch, whose analysed samples are `columns`."""
 
-    genotypes: Bytes | Singles
+    batch: Batch
     rows: Ints
     columns: Ints
     n_samples: int
@@ -28,12 +29,12 @@ class GenotypeRows:
         step = max(_GENOTYPES_AT_ONCE // self.n_samples, 1)
         for start in range(0, len(self.rows), step):
             piece = slice(start, start + step)
-            yield piece, unpack(self.genotypes[self.rows[piece]], self.n_samples)
+            yield piece, unpack(self.batch.genotypes[self.rows[piece]], self.n_samples)
 
-    def filled_pieces(self) -> Iterator[tuple[slice, Floats]]:
-        """Yield a few variants at a time, with the analysed samples and no missing value."""
+    def analysed_pieces(self, dtype: type = float) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same with the analysed samples alone, in their own order."""
         for piece, dosages in self.pieces():
-            yield piece, fill_missing(dosages.take(self.columns, axis=1))
+            yield piece, dosages.take(self.columns, axis=1).astype(dtype, copy=False)
 
 
 def fill_missing(dosages: np.ndarray) -> Floats:

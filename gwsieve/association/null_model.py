@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
@@ -12,12 +13,20 @@ from gwsieve.arrays import Bools, Floats
 from gwsieve.association.directions import (
     Direction,
     covariate_directions,
+    fitted_direction,
     only_adjusts,
-    prediction_direction,
 )
+from gwsieve.association.numbered_groups import groups_that_matter
+from gwsieve.association.spread import is_even, variance_profile
 from gwsieve.errors import InputError
 from gwsieve.sieve.out_of_sample import crossfit_predictions
-from gwsieve.stats.regressions import Cox, Regression, extend_basis, project_off, regress
+from gwsieve.stats.regressions import (
+    Cox,
+    Regression,
+    extend_basis,
+    regress,
+    restrict_basis,
+)
 from gwsieve.variables import Design, Trait, Variable, design_matrix
 
 log = logging.getLogger(__name__)
@@ -25,9 +34,9 @@ log = logging.getLogger(__name__)
 MAX_DIRECTIONS = 128
 _SPARE_SAMPLES = 5
 _NOISE = 1e-6  # Of the residual's SD: scaled up, a column below it would make everything a hit.
-_LEAST_VARIANCE = 0.1
 _CURVATURE_CHANCE = 0.05
 _CURVATURE_ROUNDS = 6
+_MOST_STRATA_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -55,11 +64,31 @@ class NullModel:
     def residual(self) -> Floats:
         return self.regression.residual
 
+    @cached_property
+    def even(self) -> bool:
+        """Whether the residuals are exchangeable: smoothing their squares would only add noise."""
+        quantitative = self.trait.kind == "quantitative"
+        return quantitative and is_even(
+            self.residual, self._variance_basis(), self.regression.fitted
+        )
+
     def variance_profile(self) -> Floats:
         """Each residual's variance over the average, as far as the covariates tell it."""
+        return variance_profile(self.residual, self._variance_basis())
+
+    def take(self, rows: Bools) -> "NullModel":
+        """The model refitted to some of its samples, with the network as it is."""
+        if rows.all():
+            return self
+        trait, basis = self.trait.take(rows), restrict_basis(self.basis, rows)
+        directions = tuple(replace(d, values=d.values[rows]) for d in self.directions)
+        regression = regress(trait, basis)
+        return replace(self, trait=trait, basis=basis, regression=regression, directions=directions)
+
+    def _variance_basis(self) -> Floats:
         fitted = self.regression.fitted
         shapes = [fitted, fitted**2, *(direction.values for direction in self.directions)]
-        return variance_profile(self.residual, extend_basis(self.basis, np.array(shapes)))
+        return extend_basis(self.basis, np.array(shapes))
 
 
 def fit_null_model(
@@ -83,8 +112,20 @@ def fit_null_model(
         target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
         prediction = crossfit_predictions(inputs, target, first_half, seed)
         basis = extend_basis(basis, prediction[None])
-        directions.append(prediction_direction(prediction))
+    if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:
+        basis = extend_basis(basis, 1.0 * (trait.strata == codes[:, None]))
     basis, regression = _regress_with_curvature(trait, basis, inputs)
+    for covariate, indicators in groups_that_matter(useful.values(), basis, regression):
+        log.info(
+            "%s: the %d values of %r matter beyond a curve, so each is adjusted for as a group.",
+            trait.name,
+            len(indicators),
+            covariate.name,
+        )
+        basis = extend_basis(basis, indicators)
+        regression = regress(trait, basis)
+    if useful:
+        directions.append(fitted_direction(regression.fitted))
     squares = regression.residual**2
     if np.sqrt(squares.mean()) <= _NOISE * (trait.values.std() if trait.event is None else 1):
         raise InputError(
@@ -93,8 +134,8 @@ def fit_null_model(
         )
     shares = squares / squares.sum()
     centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
-    telling = tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
-    return NullModel(trait, basis, regression, telling, design.redundant)
+    varying = tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
+    return NullModel(trait, basis, regression, varying, design.redundant)
 
 
 def _regress_with_curvature(
@@ -131,9 +172,3 @@ def covariate_basis(trait: Trait, design: Design) -> Floats:
             f"It needs at least {n_columns + 1 + _SPARE_SAMPLES}."
         )
     return extend_basis(np.ones((1, n_samples)), design.matrix.T)
-
-
-def variance_profile(residual: Floats, basis: Floats) -> Floats:
-    """Smooth the squared residuals on an orthogonal basis; their average is about 1."""
-    squares = residual**2 / np.mean(residual**2)
-    return np.maximum(squares - project_off(basis, squares), _LEAST_VARIANCE)

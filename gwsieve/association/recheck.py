@@ -49,11 +49,13 @@ class Recheck:
         which: Ints,
         score: Floats,
         z: Floats,
+        thinning: Floats,
         given_carriers: Bools,
     ) -> Floats:
         """Test the score columns `which` again and, where marked, also given the carriers.
 
         `values` are the centred codings of the dosages 0, 1 and 2, and `coefficients` their fit.
+        `thinning` is that of `Scores`.
         """
         sums, squares = np.zeros((len(z), 2, 6)), np.zeros((len(z), len(self._profiles)))
         coding, fit = (np.ascontiguousarray(a, np.float32) for a in (values, coefficients))
@@ -68,7 +70,9 @@ class Recheck:
             sums,
             squares,
         )
-        log_p = cumulants.log_p(z, *three_classes(sums[:, 0]), which[:, None])
+        sums *= thinning[:, None, None]
+        squares *= thinning[:, None]
+        log_p = cumulants.log_p(z, *three_classes(sums[:, 0]), which[:, None], score)
 
         sums[which == 0, 1] = sums[which == 0, 0]
         tests = np.flatnonzero(given_carriers & (sums[:, 1, 0] > 0))

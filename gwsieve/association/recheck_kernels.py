@@ -69,11 +69,13 @@ def residual_power_sums(
             for sample in range(len(weights)):
                 call = calls[sample]
                 coded = middle + (call - one) * (above if call > one else below)
-                weights[sample] = coded * analysed[sample] if call == call else np.float32(0)
-            for column in range(1, len(basis)):
+                weights[sample] = coded * analysed[sample]
+            for column in range(len(basis)):
                 coefficient, row = coefficients[test, column], basis[column, start:stop]
                 for sample in range(len(weights)):
                     weights[sample] -= coefficient * row[sample]
+            for sample in range(len(weights)):  # A missing call counts for nothing.
+                weights[sample] = weights[sample] if calls[sample] == calls[sample] else 0
             _add_powers(weights, sums[test, 0])
             if which[test]:
                 row = directions[which[test], start:stop]

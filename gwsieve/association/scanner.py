@@ -1,12 +1,13 @@
 """Testing a batch of variants for several traits, with as few passes over it as they allow."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gwsieve.arrays import Bytes, Singles
-from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.arrays import Ints
+from gwsieve.association.trait_test import Tested, TraitTest
+from gwsieve.genotypes.protocol import Batch
 from gwsieve.sums.class_sums import FeatureRows
 
 _TRAITS_PER_PASS = 16  # More would only take memory.
@@ -25,13 +26,13 @@ class Scanner:
             for start in range(0, len(group), _TRAITS_PER_PASS)
         ]
 
-    def test(self, genotypes: Bytes | Singles, keys: Keys | None = None) -> dict[int, Tested]:
-        """Test each row of packed calls or dosages. `split` needs `keys` to draw its splits."""
+    def test(self, batch: Batch) -> dict[int, Tested]:
         found = {}
         for each in self._passes:
-            sums = each.rows.class_sums(genotypes)
+            sums = each.rows.class_sums(batch.genotypes)
             for trait, test in each.tests.items():
-                found[trait] = test.test(sums.of_features(each.places[trait]), genotypes, keys)
+                tallies, own = map(sums.of_features, each.places[trait])
+                found[trait] = test.test(tallies, own, batch)
         return found
 
 
@@ -39,11 +40,16 @@ class _Pass:
     """The distinct features of some traits, and where each trait finds its own."""
 
     def __init__(self, tests: Mapping[int, TraitTest]) -> None:
-        self.tests, self.places = tests, {}
         distinct: dict[bytes, int] = {}
-        for trait, test in tests.items():
-            features, test.features = test.features, []
+
+        def place(features: Sequence[np.ndarray]) -> Ints:
             contents = (feature.astype(np.float32).tobytes() for feature in features)
-            self.places[trait] = np.array([distinct.setdefault(c, len(distinct)) for c in contents])
-        shared = [np.frombuffer(content, np.float32) for content in distinct]
-        self.rows = FeatureRows(shared, test.columns, test.n_samples)
+            return np.array([distinct.setdefault(content, len(distinct)) for content in contents])
+
+        self.tests = tests
+        self.places = {trait: list(map(place, test.features())) for trait, test in tests.items()}
+        shared, any_test = (
+            [np.frombuffer(c, np.float32) for c in distinct],
+            next(iter(tests.values())),
+        )
+        self.rows = FeatureRows(shared, any_test.columns, any_test.n_samples)

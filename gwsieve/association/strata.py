@@ -12,8 +12,9 @@ from pandas.util import hash_array
 
 from gwsieve.arrays import Bools
 from gwsieve.association.alleles import Filters
+from gwsieve.association.method import Subjects
 from gwsieve.association.scanner import Scanner
-from gwsieve.association.trait_test import TraitTest
+from gwsieve.association.trait_test import METHODS, TraitTest
 from gwsieve.blas import limit_blas
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
@@ -61,10 +62,11 @@ class Models:
 
     def _fit_sex_linked(self, kind: int, cohort: Cohort) -> Stratum | None:
         if not knows_sex(cohort):
-            if self._method == "split" and kind == X_LINKED:
+            if METHODS[self._method].needs_sex and kind == X_LINKED:
                 raise InputError(
-                    "--method split needs the samples' sex on chromosome X. Add a column `sex` "
-                    "(male/female or 1/2) to the table of traits, or leave out X with --region."
+                    f"--method {self._method} needs the samples' sex on chromosome X. Add a column "
+                    "`sex` (male/female or 1/2) to the table of traits, or leave out X with "
+                    "--region."
                 )
             return self._fit(cohort, hidden_sex=True)
         cohort = cohort.take(cohort.sex != UNKNOWN_SEX if kind == X_LINKED else cohort.sex == MALE)
@@ -79,20 +81,18 @@ class Models:
     def _fit(
         self, cohort: Cohort, haploid: Bools | None = None, hidden_sex: bool = False
     ) -> Stratum:
+        subjects = Subjects(
+            cohort.trait,
+            cohort.covariates,
+            cohort.columns,
+            self.n_samples,
+            first_half=_first_half(cohort.ids, self._seed),
+            haploid=np.zeros(len(cohort.ids), bool) if haploid is None else haploid,
+            hidden_sex=hidden_sex,
+        )
         with limit_blas():
-            test = TraitTest(
-                cohort.trait,
-                cohort.covariates,
-                cohort.columns,
-                self.n_samples,
-                first_half=_first_half(cohort.ids, self._seed),
-                haploid=np.zeros(len(cohort.ids), bool) if haploid is None else haploid,
-                method=self._method,
-                seed=self._seed,
-                filters=self._filters,
-                hidden_sex=hidden_sex,
-            )
-        return Stratum(cohort, test)
+            method = METHODS[self._method].fit(subjects, self._seed)
+        return Stratum(cohort, TraitTest(subjects, method, self._filters))
 
 
 def knows_sex(cohort: Cohort) -> bool:

@@ -1,23 +1,21 @@
-"""One trait in one set of samples: its fitted model, the filters, and either method's test."""
+"""One trait in one set of samples: the filters, and a method's test of what passes them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
-from gwsieve.association.adjusted import Adjusted, adjust
+from gwsieve.arrays import Bools, Floats
+from gwsieve.association.adjusted import adjust
 from gwsieve.association.alleles import Filters, describe_alleles, tally_features
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.genotype_rows import GenotypeRows
-from gwsieve.association.null_model import covariate_basis, fit_null_model
-from gwsieve.association.split import SplitTest
+from gwsieve.association.method import Method, Subjects
+from gwsieve.association.split_scan import SplitScan
+from gwsieve.genotypes.protocol import Batch
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
-from gwsieve.variables import Trait, Variable, design_matrix
+from gwsieve.sums.missing_calls import MissingCalls
 
-Keys = NDArray[np.uint64]
+METHODS: dict[str, type[Method]] = {"crossfit": Crossfit, "split": SplitScan}
 
 
 @dataclass(frozen=True)
@@ -37,72 +35,32 @@ class Tested:
 
 
 class TraitTest:
-    """Fits the null model. `columns` places the samples among the genotype file's `n_samples`.
+    def __init__(self, subjects: Subjects, method: Method, filters: Filters) -> None:
+        self.subjects, self.method, self._filters = subjects, method, filters
+        self.columns, self.n_samples = subjects.columns, subjects.n_samples
+        self._missing_calls = MissingCalls(
+            method.features, len(method.basis), self.columns, self.n_samples
+        )
 
-    `first_half` is crossfit's split of the samples; `haploid` marks those who count half.
+    def features(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """What `test` needs the class sums of: the tallies, and the method's features."""
+        return tally_features(self.subjects.trait, self.subjects.haploid), self.method.features()
 
-    Attributes
-    ----------
-    features : list of arrays
-        What `test` needs the class sums of. A `Scanner` takes them over.
-    redundant : tuple of str
-        The covariate columns left out.
-    """
-
-    def __init__(
-        self,
-        trait: Trait,
-        covariates: Sequence[Variable],
-        columns: Ints,
-        n_samples: int,
-        *,
-        first_half: Bools,
-        haploid: Bools,
-        method: Literal["crossfit", "split"] = "crossfit",
-        seed: int = 0,
-        filters: Filters = Filters(),  # noqa: B008 (frozen)
-        hidden_sex: bool = False,
-    ) -> None:
-        self.columns, self.n_samples = columns, n_samples
-        self._binary, self._filters = trait.kind == "binary", filters
-        self.method: Crossfit | SplitTest
-        if method == "crossfit":
-            null = fit_null_model(trait, covariates, first_half, seed)
-            self.method = Crossfit(null, columns, n_samples, hidden_sex)
-            basis, scores, self.redundant = null.basis, self.method.take_scores(), null.redundant
-        else:
-            design = design_matrix(covariates, len(columns))
-            self.method = SplitTest(trait.values, design.matrix, seed)
-            basis, scores, self.redundant = covariate_basis(trait, design), [], design.redundant
-        self._n_columns = len(basis)
-        self.features = [*basis, *scores, *tally_features(trait, haploid)]
-
-    def test(self, sums: ClassSums, genotypes: Bytes | Singles, keys: Keys | None) -> Tested:
-        columns, failures = describe_alleles(sums, self._binary, self._filters)
-        additive = adjust(sums, ADDITIVE, self._n_columns)
+    def test(self, tallies: ClassSums, sums: ClassSums, batch: Batch) -> Tested:
+        columns, failures = describe_alleles(tallies, self._filters)
+        filtered = np.any(list(failures.values()), axis=0)
+        sums = self._missing_calls.fill(sums, batch.genotypes, ~filtered)
+        additive = adjust(sums, ADDITIVE, len(self.method.basis))
         failures["collinear"] = additive.collinear
-        passed = np.flatnonzero(~np.any(list(failures.values()), axis=0))
+        passed = np.flatnonzero(~(filtered | additive.collinear))
         if len(passed):
-            rows = GenotypeRows(genotypes, passed, self.columns, self.n_samples)
-            if len(passed) < len(genotypes):
+            if len(passed) < len(filtered):
                 sums, additive = sums.take(passed), additive.take(passed)
-            for name, values in self._statistics(sums, additive, rows, keys).items():
-                columns[name] = np.full(len(genotypes), np.nan)
-                columns[name][passed] = values
+            rows = GenotypeRows(batch, passed, self.columns, self.n_samples)
+            found = self.method.test(sums, additive, rows)
+            lost = np.isnan(found["log_p"] + found.get("beta", 0))
+            for name, values in found.items():
+                columns[name] = np.full(len(filtered), np.nan)
+                columns[name][passed] = np.where(lost, np.nan, values)
             failures["fit_failed"] = np.isnan(columns["log_p"])
         return Tested(columns, failures)
-
-    def _statistics(
-        self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows, keys: Keys | None
-    ) -> dict[str, Floats]:
-        if isinstance(self.method, Crossfit):
-            found = self.method.test(sums, additive, genotypes)
-        else:
-            assert keys is not None
-            pieces = [
-                self.method.test(dosages, keys[genotypes.rows[piece]])
-                for piece, dosages in genotypes.filled_pieces()
-            ]
-            found = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        lost = np.isnan(found["log_p"] + found.get("beta", 0))
-        return {name: np.where(lost, np.nan, values) for name, values in found.items()}

@@ -103,13 +103,36 @@ def store(typing_context: Any, rows: Any, index: Any, row: Any) -> tuple[Any, Ca
     return types.void(rows, index, row), generate
 
 
-@intrinsic
-def add(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+def _lane_by_lane(operation: str) -> Callable:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(*(cgutils.unpack_tuple(builder, row) for row in args), strict=True)
-        return cgutils.pack_array(builder, [builder.fadd(a, b) for a, b in pairs])
+        return cgutils.pack_array(builder, [getattr(builder, operation)(a, b) for a, b in pairs])
 
-    return left(left, right), generate
+    return generate
+
+
+@intrinsic
+def add(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    return left(left, right), _lane_by_lane("fadd")
+
+
+@intrinsic
+def multiply(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    return left(left, right), _lane_by_lane("fmul")
+
+
+@intrinsic
+def dot(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        single, products = ir.FloatType(), _lane_by_lane("fmul")(context, builder, signature, args)
+        kind = ir.FunctionType(single, [single, _VECTOR])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        function, total = cgutils.get_or_insert_function(builder.module, kind, name), single(-0.0)
+        for vector in cgutils.unpack_tuple(builder, products):
+            total = builder.call(function, [total, vector], fastmath=["reassoc"])
+        return total
+
+    return types.float32(left, right), generate
 
 
 @intrinsic

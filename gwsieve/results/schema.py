@@ -41,6 +41,8 @@ _METHODS = {
     "crossfit": {
         "beta": _NUMBER,
         "standard_error": _NUMBER,
+        "ci_lower": _NUMBER,
+        "ci_upper": _NUMBER,
         "p_additive": _NUMBER,
         "neg_log10_p_additive": _NUMBER,
         "p_dominant": _NUMBER,

@@ -123,9 +123,7 @@ def _examine(analysis: Analysis, task: tuple[Source, list[_Hit]]) -> list[_Exami
     for hit, stratum, dosage in _read_hits(analysis, *task):
         log_p, method = np.nan, stratum.test.method
         if isinstance(method, Crossfit) and hit.model:
-            log_p = beyond_additive_log_p(
-                method.null, fill_missing(dosage), hit.model, hit.covariate
-            )
+            log_p = beyond_additive_log_p(method.null, dosage, hit.model, hit.covariate)
         summary = summarise_locus(stratum.cohort, dosage, hit.covariate) if hit.is_lead else None
         found.append(_Examined(hit.trait, hit.rank, log_p, summary))
     return found

@@ -37,7 +37,7 @@ def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
     ]
     analysis = Analysis(models, inputs.wanted, inputs.build, settings.method)
     for stratum in analysis.traits:
-        if redundant := ", ".join(stratum.test.redundant):
+        if redundant := ", ".join(stratum.test.method.redundant):
             name = stratum.cohort.trait.name
             logger.info("%s: dropped redundant covariate columns %s", name, redundant)
     run.lap("null_model")

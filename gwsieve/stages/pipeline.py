@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from gwsieve.association.split import SplitTest
 from gwsieve.association.strata import Stratum, knows_sex
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.protocol import GenotypeFile
@@ -39,7 +38,7 @@ def _record(
     overviews: Sequence[TraitOverview],
 ) -> None:
     traits = [
-        trait_record(overview, stratum.cohort, stratum.test.redundant)
+        trait_record(overview, stratum.cohort, stratum.test.method.redundant)
         for overview, stratum in zip(overviews, analysis.traits, strict=True)
     ]
     record = RunRecord(
@@ -60,11 +59,7 @@ def _record(
 
 def _method_notes(strata: Collection[Stratum], sex_linked: bool) -> tuple[str, ...]:
     """Where the run departed from the plain method, in sentences for the report."""
-    notes = [
-        f"For {stratum.cohort.trait.name}, a conservative chi-square tail replaced the normal one."
-        for stratum in strata
-        if isinstance(stratum.test.method, SplitTest) and not stratum.test.method.normal_tail
-    ]
+    notes = [note for stratum in strata for note in stratum.test.method.notes]
     if sex_linked and all(knows_sex(stratum.cohort) for stratum in strata):
         notes.append("Samples of known sex were tested on X, adjusting for sex, and males on Y.")
         logger.info(notes[-1])

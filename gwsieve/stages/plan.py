@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from gwsieve.arrays import Bools
+from gwsieve.association.trait_test import METHODS
 from gwsieve.cohort.lists import read_variant_ids
 from gwsieve.errors import InputError
 from gwsieve.genotypes.fetch import Source
@@ -14,8 +15,6 @@ from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
 from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
-
-_SPLIT_GENOTYPES_PER_BLOCK = 500_000  # A few seconds of network fits.
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ def plan_sources(
     known: list[tuple] = []
     for file in files:
         block_size = settings.block_size
-        if block_size is None and settings.method == "split":
-            block_size = max(_SPLIT_GENOTYPES_PER_BLOCK // len(file.samples.iid), 16)
+        if block_size is None and (budget := METHODS[settings.method].genotypes_per_block):
+            block_size = max(budget // len(file.samples.iid), 16)
         if blocks := file.plan(regions, block_size):
             if (key := _what_samples_say(file.samples)) not in known:
                 known.append(key)

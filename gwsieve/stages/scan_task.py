@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from gwsieve.association.crossfit import MODELS, Crossfit
-from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.association.trait_test import Tested, TraitTest
 from gwsieve.engine.parts import Part
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.protocol import Batch
-from gwsieve.genotypes.regions import AUTOSOMAL, canonical_chromosome, chromosome_kinds
+from gwsieve.genotypes.regions import AUTOSOMAL, chromosome_kinds
 from gwsieve.results.schema import STATUSES, result_schema
 from gwsieve.stages.null_models import Analysis
 
@@ -33,8 +31,7 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
         for kind, piece in _pieces(batch, analysis.build):
             strata, n_variants = models.on(kind), len(piece.variants)
             counts[SEX_LINKED] += n_variants * (kind != AUTOSOMAL)
-            keys = _split_keys(piece.variants) if analysis.method == "split" else None
-            tested = strata.scanner.test(piece.genotypes, keys)
+            tested = strata.scanner.test(piece)
             for number, trait in enumerate(traits):
                 if number in tested:
                     columns = _columns(tested[number], strata.traits[number].test)
@@ -69,8 +66,8 @@ def _columns(tested: Tested, test: TraitTest) -> dict:
         part = name.removeprefix("log_p")
         columns[f"p{part or '_value'}"] = p_value(columns[name])
         columns[f"neg_log10_p{part}"] = np.abs(columns[name]) / np.log(10)
-    if isinstance(test.method, Crossfit) and "best_model" in columns:
-        for name, labels in ("best_model", MODELS), ("best_covariate", test.method.covariates):
+    for name, labels in test.method.labels.items():
+        if name in columns:
             codes = _arrow(columns[name], pa.int32())
             columns[name] = pa.array(labels, pa.string()).take(codes)
     return columns
@@ -90,17 +87,3 @@ def _table(schema: pa.Schema, variants: pa.Table, columns: dict) -> pa.Table:
 
 def _arrow(values: np.ndarray, kind: pa.DataType) -> pa.Array:
     return pa.array(values, from_pandas=True).cast(kind)
-
-
-def _split_keys(variants: pa.Table) -> Keys:
-    """Hash each variant's place and alleles, whichever way the file spells and orders them."""
-    table = variants.to_pandas()
-    alleles = table["effect_allele"].str.upper(), table["other_allele"].str.upper()
-    in_order = alleles[0] <= alleles[1]
-    identity = {
-        "chromosome": table["chromosome"].map(canonical_chromosome),
-        "position": table["position"],
-        "first": alleles[0].where(in_order, alleles[1]),
-        "second": alleles[1].where(in_order, alleles[0]),
-    }
-    return pd.util.hash_pandas_object(pd.DataFrame(identity), index=False).to_numpy()

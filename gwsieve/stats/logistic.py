@@ -1,6 +1,7 @@
 """Logistic regression, by maximum likelihood or with Firth's penalty."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,15 +13,22 @@ _TOLERANCE = 1e-10  # On twice the log likelihood that a Newton step could still
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """Coefficients, and each sample's log odds and fitted probability."""
+    """Coefficients and their information, and each sample's log odds and fitted probability."""
 
+    columns: Floats
     coefficients: Floats
+    information: Floats
     log_odds: Floats
     probability: Floats
 
     @property
     def variance(self) -> Floats:
         return self.probability * (1 - self.probability)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        whitened = np.linalg.inv(np.linalg.cholesky(self.information)) @ self.columns
+        return np.einsum("ji,ji->i", whitened, whitened) * self.variance
 
 
 def fit_logistic(
@@ -36,27 +44,25 @@ def fit_logistic(
     Without Firth's penalty, a separated group's probabilities end up next to 0 or 1.
     """
 
-    def evaluate(coefficients: Floats) -> tuple[LogisticFit, Floats, float]:
+    def evaluate(coefficients: Floats) -> tuple[LogisticFit, float]:
         log_odds = offset + coefficients @ columns
         small = np.exp(-np.abs(log_odds))
-        fit = LogisticFit(coefficients, log_odds, np.where(log_odds > 0, 1, small) / (1 + small))
+        probability = np.where(log_odds > 0, 1, small) / (1 + small)
         weighted = columns * (np.sqrt(small) / (1 + small))
         information = weighted @ weighted.T
         information += 1e-13 * (1 + information.trace()) * np.eye(len(columns))
         objective = y @ log_odds - np.maximum(log_odds, 0).sum() - np.log1p(small).sum()
         if firth:
             objective += np.linalg.slogdet(information)[1] / 2
-        return fit, information, objective
+        return LogisticFit(columns, coefficients, information, log_odds, probability), objective
 
-    fit, information, objective = evaluate(np.zeros(len(columns)) if start is None else start)
+    fit, objective = evaluate(np.zeros(len(columns)) if start is None else start)
     for _ in range(_MAX_STEPS):
-        residual = y - fit.probability
+        residual, information = y - fit.probability, fit.information
         if firth:
-            whitened = np.linalg.inv(np.linalg.cholesky(information)) @ columns
-            leverage = np.einsum("ji,ji->i", whitened, whitened) * fit.variance
-            residual += leverage * (0.5 - fit.probability)
-            if leverage.max() > 0.05:  # The penalty's own curvature then matters.
-                information = (columns * (fit.variance * (1 + leverage))) @ columns.T
+            residual += fit.leverage * (0.5 - fit.probability)
+            if fit.leverage.max() > 0.05:  # The penalty's own curvature then matters.
+                information = (columns * (fit.variance * (1 + fit.leverage))) @ columns.T
         gradient = columns @ residual
         step = np.linalg.solve(information, gradient)
         if step @ gradient < _TOLERANCE:
@@ -64,9 +70,9 @@ def fit_logistic(
         step *= min(1, 5 / np.abs(step @ columns).max())
         for halvings in range(20):
             trial = evaluate(fit.coefficients + step / 2**halvings)
-            if trial[2] >= objective:
+            if trial[1] >= objective:
                 break
         else:
             break
-        fit, information, objective = trial
+        fit, objective = trial
     return fit

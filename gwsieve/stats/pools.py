@@ -8,7 +8,7 @@ each sample's residual is taken as a draw from those with a like fitted value.
 import numpy as np
 
 from gwsieve.arrays import Floats
-from gwsieve.stats.tails import NORMAL_UP_TO, POWERS, Cumulants, normal_log_p, three_classes
+from gwsieve.stats.tails import NORMAL_UP_TO, Cumulants, normal_log_p, power_sums, three_classes
 
 _MOST_POOLS = 8
 _SMALLEST_POOL = 30
@@ -31,7 +31,7 @@ class Pools:
         self._spreads = np.array([pool.std() for pool in pools])
         self._cumulants = Cumulants([pool - pool.mean() for pool in pools])
 
-    def log_p(self, score: Floats, z: Floats, power_sums: Floats, pool_sums: Floats) -> Floats:
+    def log_p(self, score: Floats, z: Floats, sums: Floats, pool_sums: Floats) -> Floats:
         """Two-sided tails of the scores Σ weight·residual, standardised as `z` or less.
 
         The sums have a row per test: Σ weight**POWERS, and each pool's Σ weight².
@@ -39,8 +39,8 @@ class Pools:
         spread = np.sqrt(pool_sums @ self._spreads**2)
         z = np.copysign(np.minimum(np.abs(z), np.abs(score) / np.maximum(spread, 1e-300)), z)
         log_p, far = normal_log_p(z), (np.abs(z) > NORMAL_UP_TO) & (spread > 0)
-        values, counts = three_classes(power_sums[far])
-        shares, n_pools = pool_sums[far] / power_sums[far, :1], len(self._spreads)
+        values, counts = three_classes(sums[far])
+        shares, n_pools = pool_sums[far] / sums[far, :1], len(self._spreads)
         log_p[far] = self._cumulants.log_p(
             z[far],
             np.tile(values, n_pools) * self._spreads.repeat(3),
@@ -59,13 +59,9 @@ def score_log_p(z: Floats, weights: Floats, residual: Floats, fitted: Floats) ->
     far = np.abs(z) > NORMAL_UP_TO
     if far.any():
         z, weights, pools = z[far], weights[far], Pools(residual, fitted)
-        power, sums = weights, []
-        for _ in POWERS:
-            power = power * weights
-            sums.append(power.sum(axis=1))
-        power_sums = np.column_stack(sums)
+        sums, scores = power_sums(weights), weights @ residual
         log_p[far] = np.maximum(
-            Cumulants([residual]).log_p(z, *three_classes(power_sums)),
-            pools.log_p(weights @ residual, z, power_sums, weights**2 @ pools.members.T),
+            Cumulants([residual]).log_p(z, *three_classes(sums), 0, scores / residual.std()),
+            pools.log_p(scores, z, sums, weights**2 @ pools.members.T),
         )
     return log_p

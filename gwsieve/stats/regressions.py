@@ -1,16 +1,23 @@
 """A trait's regression on an orthogonal basis: linear, logistic or Cox."""
 
+import math
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Bools, Floats
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.logistic import LogisticFit, fit_logistic
 from gwsieve.variables import Trait, standardise
 
-_WIDEST_FULL_REFIT = 100
+_WIDEST_REFIT = 100
+_SURE = 1e-6  # A fitted variance that only separation reaches.
+
+
+class Effect(NamedTuple):
+    estimate: float
+    standard_error: float
 
 
 class Regression(Protocol):
@@ -30,8 +37,8 @@ class Regression(Protocol):
     fitted: Floats
     variance: Floats
 
-    def effect(self, column: Floats) -> float:
-        """The coefficient of one more column, with the others refitted."""
+    def effect(self, column: Floats) -> Effect:
+        """The coefficient of one more column, refitting all on the samples where it is not NaN."""
 
 
 def regress(trait: Trait, basis: Floats) -> Regression:
@@ -74,6 +81,11 @@ def on_score_scale(fit: Regression, basis: Floats, terms: Floats) -> tuple[Float
     return added * spread, fit.residual / spread
 
 
+def restrict_basis(basis: Floats, rows: Bools) -> Floats:
+    """An orthogonal basis of the same columns in some of the samples."""
+    return basis if rows.all() else extend_basis(basis[:1, rows], basis[1:, rows])
+
+
 class Linear:
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis = basis
@@ -82,48 +94,69 @@ class Linear:
         self.residual = centred - self.fitted
         self.variance = np.ones(len(self.residual))
 
-    def effect(self, column: Floats) -> float:
-        column = project_off(self._basis, column)
-        return float(column @ self.residual / (column @ column))
+    def effect(self, column: Floats) -> Effect:
+        known = ~np.isnan(column)
+        basis = restrict_basis(self._basis, known)
+        column, residual = project_off(basis, np.array([column[known], self.residual[known]]))
+        slope, freedom = column @ residual / (column @ column), len(column) - len(basis) - 1
+        error = np.linalg.norm(residual - slope * column) / np.linalg.norm(column)
+        return Effect(float(slope), float(error / np.sqrt(max(freedom, 1))))
 
 
 class Logistic:
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis, self._y = basis, trait.values
-        self._start = np.zeros(len(basis))
-        self._start[0] = np.log(self._y.mean() / (1 - self._y.mean()))
-        fit = fit_logistic(basis, self._y, start=self._start)
-        self.fitted, self.residual = fit.probability, self._y - fit.probability
-        self.variance = fit.variance
+        start = np.zeros(len(basis))
+        start[0] = np.log(self._y.mean() / (1 - self._y.mean()))
+        self._fit = fit_logistic(basis, self._y, start=start)
+        self.fitted, self.residual = self._fit.probability, self._y - self._fit.probability
+        self.variance = self._fit.variance
 
     @cached_property
-    def _firth(self) -> LogisticFit:
-        return fit_logistic(self._basis, self._y, firth=True, start=self._start)
+    def firth(self) -> LogisticFit:
+        """The fit under Firth's penalty, from which effects are measured."""
+        separated = self.variance.min() < _SURE
+        start = None if separated else self._fit.coefficients
+        return fit_logistic(self._basis, self._y, firth=True, start=start)
 
-    def effect(self, column: Floats) -> float:
-        """Firth's estimate. With very many covariates, their effects stay at the null fit's."""
-        null = self._firth
-        column = project_off_weighted(self._basis, column, null.variance)
-        if len(self._basis) > _WIDEST_FULL_REFIT:
-            fit = fit_logistic(column[None], self._y, firth=True, offset=null.log_odds)
-        else:
-            start = np.append(null.coefficients, 0)
-            fit = fit_logistic(np.vstack([self._basis, column]), self._y, firth=True, start=start)
-        return fit.coefficients[-1]
+    def effect(self, column: Floats) -> Effect:
+        """Firth's estimate. Very many covariates move only in proportion to the new effect."""
+        null, known = self.firth, ~np.isnan(column)
+        basis = self._basis[:, known]
+        column = project_off_weighted(basis, column[known], null.variance[known])
+        basis = restrict_basis(self._basis, known) if len(basis) <= _WIDEST_REFIT else basis[:1]
+        columns, y = np.vstack([basis, column]), self._y[known]
+        if len(self._basis) > _WIDEST_REFIT:  # The held columns' penalty is the null fit's.
+            y = y + (null.leverage * (0.5 - null.probability))[known]
+        fit = fit_logistic(columns, y, firth=True, offset=null.log_odds[known])
+        return Effect(fit.coefficients[-1], math.sqrt(np.linalg.inv(fit.information)[-1, -1]))
 
 
 class Cox:
     def __init__(self, trait: Trait, basis: Floats) -> None:
         assert trait.event is not None
-        self._model = CoxModel(trait.values, trait.event, basis[1:].T, ties="efron")
+        self._trait, self._basis = trait, basis
+        self._model = CoxModel(
+            trait.values, trait.event, basis[1:].T, "efron", trait.entry, trait.strata
+        )
         self.residual = self._model.martingale_residuals()
         self.variance = trait.event - self.residual
         self.fitted = self._model.coefficients @ basis[1:]
 
+    def squared_risk_shares(self) -> Floats:
+        """Summed over the events: the part of `variance` that goes to fitting the baseline."""
+        risk, risk_sets = self._model.relative_risk, self._model.risk_sets
+        return risk**2 * risk_sets.exposures(risk_sets.totals(risk) ** -2.0)
+
     def timed_residual(self) -> Floats:
         """The martingale residual, weighted by the share of events so far less a half."""
-        events = self._model.event_counts
-        return self._model.martingale_residuals((events.cumsum() - events / 2) / events.sum() - 0.5)
+        return self._model.martingale_residuals(self._model.risk_sets.event_share() - 0.5)
 
-    def effect(self, column: Floats) -> float:
-        return self._model.refit_with(column).estimate
+    def effect(self, column: Floats) -> Effect:
+        if (known := ~np.isnan(column)).all():
+            refit = self._model.refit_with(column)
+            return Effect(refit.estimate, refit.standard_error)
+        trait = self._trait.take(known)
+        if trait.event is None or not trait.event.any():
+            return Effect(math.nan, math.nan)
+        return Cox(trait, restrict_basis(self._basis, known)).effect(column[known])

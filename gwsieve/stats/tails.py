@@ -1,8 +1,10 @@
 """P-values of weighted sums of residuals that hold far into the tail, in natural logs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import accumulate
 
 import numpy as np
+from scipy.special import ndtri_exp
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.stats.tails_kernels import normal_tails, saddlepoint_tails
@@ -10,9 +12,11 @@ from gwsieve.stats.tails_kernels import normal_tails, saddlepoint_tails
 NORMAL_UP_TO = 2.0
 POWERS = np.arange(2, 8)
 
-_BINS = 256
+_VALUE_STEPS, _RANK_STEPS = 64, 64
 _GRID = np.linspace(-1, 1, 257)
-_REACH = 10.0  # Further out, a small error in a score would be a large one in its p-value.
+# The largest tilt, times the residual at that edge. Further out, a small error in a score would
+# be a large one in its p-value.
+_REACH = 30.0
 
 
 class Cumulants:
@@ -20,14 +24,25 @@ class Cumulants:
 
     Parameters
     ----------
-    residuals : sequence of float arrays, each of shape (n_samples,), in any units
+    residuals : iterable of float arrays, each of shape (n_samples,), in any units
     """
 
-    def __init__(self, residuals: Sequence[np.ndarray]) -> None:
-        self._tables = np.array([_tabulate(column.astype(float)) for column in residuals])
+    def __init__(self, residuals: Iterable[np.ndarray]) -> None:
+        self._bins = np.array([_bin(column) for column in residuals])
+        self._tables = np.array([_tabulate(values, counts) for values, counts in self._bins])
 
-    def log_p(self, z: Floats, values: Floats, counts: Floats, which: Ints | int = 0) -> Floats:
+    def log_p(
+        self,
+        z: Floats,
+        values: Floats,
+        counts: Floats,
+        which: Ints | int = 0,
+        scores: Floats | None = None,
+    ) -> Floats:
         """Two-sided saddlepoint tails of standardised scores Σ weight·residual, for |z| over 2.
+
+        Each tail gets the share of the level that it has at ±z, but at least a quarter: else the
+        long tail of a skewed score would hide any effect in the short one.
 
         Parameters
         ----------
@@ -36,32 +51,54 @@ class Cumulants:
             The centred weights, and how many samples have each.
         which : int array that broadcasts to that shape
             The residual column that each class draws from.
+        scores : float array, shape (n_tests,), optional
+            The sums themselves, where all classes draw from one column. A small p-value is then
+            that of a permutation test; otherwise residuals are drawn with replacement.
         """
         log_p = np.empty(len(z))
         which = np.full(np.shape(values), which, np.int64)
         z, values, counts = (np.ascontiguousarray(a, float) for a in (z, values, counts))
-        saddlepoint_tails(z, values, counts, self._tables, which, log_p)
+        scores = np.zeros(len(z)) if scores is None else np.ascontiguousarray(scores, float)
+        saddlepoint_tails(z, scores, values, counts, self._tables, which, self._bins, log_p)
         return log_p
 
 
-def _tabulate(residual: Floats) -> Floats:
+def _bin(residual: np.ndarray) -> Floats:
+    """A row of ascending standardised values, and one of their counts.
+
+    Bins are narrow both in value and, towards the ends, in rank. Spare ones are empty.
+    """
+    ordered, n = np.sort(residual).astype(float), len(residual)
+    low, high = np.sign(ordered[[0, -1]]) * np.sqrt(np.abs(ordered[[0, -1]]))
+    roots = np.linspace(low, high, _VALUE_STEPS)
+    by_value = np.searchsorted(ordered, roots * np.abs(roots))
+    by_rank = n / (1 + float(n) ** np.linspace(-1, 1, _RANK_STEPS))
+    starts = np.unique(np.r_[0, by_value[1:], by_rank.round().astype(int)].clip(0, n - 1))
+    counts = np.diff(starts, append=n)
+    values = np.add.reduceat(ordered, starts) / counts - ordered.mean()
+    values /= np.sqrt(counts @ values**2 / n)
+    spare = (0, _VALUE_STEPS + _RANK_STEPS - len(values))
+    return np.array([np.pad(values, spare, "edge"), np.pad(counts, spare)])
+
+
+def _tabulate(values: Floats, counts: Floats) -> Floats:
     """Rows of t, K(t), K'(t) and K''(t), on a grid fine enough at 0 for the largest residual."""
-    root = np.copysign(np.sqrt(np.abs(residual)), residual)
-    bins = ((root - root.min()) * (_BINS / np.ptp(root))).astype(np.intp)
-    counts, sums = np.bincount(bins), np.bincount(bins, residual)
-    values, shares = sums[counts > 0] / counts[counts > 0], counts[counts > 0] / len(residual)
-    values -= shares @ values
-    values /= np.sqrt(shares @ values**2)
+    edge = np.where(_GRID > 0, values[-1], values[0])
     scale = 2 * np.abs(values).max()
-    t = np.sinh(_GRID * np.arcsinh(_REACH * scale)) / scale
-    edge = np.where(t > 0, values.max(), values.min() * (t < 0))[:, None]
-    tilted = shares * np.exp(t[:, None] * (values - edge))
+    t = np.sinh(_GRID * np.arcsinh(_REACH * scale / np.abs(edge))) / scale
+    tilted = counts / counts.sum() * np.exp(t[:, None] * (values - edge[:, None]))
     total = tilted.sum(axis=1)
     mean = tilted @ values / total
     variance = np.einsum("tv,tv->t", tilted, (values - mean[:, None]) ** 2) / total
-    table = np.column_stack([t, np.log(total) + t * edge[:, 0], mean, variance])
+    table = np.column_stack([t, np.log(total) + t * edge, mean, variance])
     table[len(t) // 2] = 0, 0, 0, 1
     return table
+
+
+def power_sums(weights: Floats) -> Floats:
+    """Σ weight**POWERS for each row."""
+    powers = accumulate(POWERS, lambda power, _: power * weights, initial=weights)
+    return np.column_stack([power.sum(axis=1) for power in powers][1:])
 
 
 def three_classes(power_sums: Floats) -> tuple[Floats, Floats]:
@@ -94,3 +131,17 @@ def normal_log_p(z: Floats) -> Floats:
     log_p = np.empty(z.shape)
     normal_tails(np.ascontiguousarray(z, float).reshape(-1), log_p.reshape(-1))
     return log_p
+
+
+def normal_score(log_p: Floats) -> Floats:
+    """The |z| that has this two-sided tail."""
+    return -ndtri_exp(log_p - np.log(2))
+
+
+def z_of_t(t: Floats, freedom: Floats | float) -> Floats:
+    """The |z| that has the tail of Student's t, however far out."""
+    return np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))
+
+
+def t_of_z(z: Floats, freedom: Floats | float) -> Floats:
+    return np.sqrt(freedom * np.expm1(np.minimum(z**2 / (freedom - 0.5), 500)))

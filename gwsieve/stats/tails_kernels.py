@@ -6,6 +6,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.kernels.compiling import kernel
+from gwsieve.stats.permutation_kernels import permutation_tail
 
 # Up to this |z|, log p / |z| is a polynomial to 1e-13, which is far cheaper than erfc.
 _CENTRAL = 3.0
@@ -13,9 +14,14 @@ _NODES = (1 + np.cos(np.pi * (np.arange(19) + 0.5) / 19)) / 2
 _SLOPES = [math.log(math.erfc(z / math.sqrt(2))) / z for z in _CENTRAL * _NODES]
 _CENTRAL_SLOPE = np.linalg.solve(np.vander(_NODES - 0.5), _SLOPES)
 
+_LEAST_SHARE = 0.25  # Of the level, for the shorter tail of a skewed score.
+_EXACT_UNDER, _EXACT_FROM_Z = math.log(0.0015), 3.0  # One-sided; no decision rests on the rest.
+_AGREEING = 1.05  # A z further above its plain score has a variance that permuting ignores.
+_CROWDED = 1.1  # Draws of the most extreme residual, from which replacement matters.
+
 
 @kernel(error_model="numpy")
-def _log_normal_tail(z: float) -> float:
+def log_normal_tail(z: float) -> float:
     if z < 30:
         return math.log(0.5 * math.erfc(z / math.sqrt(2)))
     return -0.5 * z * z - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(3 / z**4 - 1 / z**2)
@@ -40,7 +46,8 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which:
         value, count, table = values[index], counts[index], which[index]
         if count <= 0:
             continue
-        at = t * value
+        at = min(max(t * value, tables[table, 0, 0]), tables[table, -1, 0])
+        beyond = t * value - at  # Past its table, K goes on in a straight line.
         cell, stride = 0, tables.shape[1] // 2
         while stride:  # The table has 2^k + 1 rows.
             cell += stride * (tables[table, np.uint64(cell + stride), 0] <= at)
@@ -52,24 +59,31 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which:
         wa, wb, da, db = a * a * (1 + 2 * b), b * b * (1 + 2 * a), a * a * b, -b * b * a
         cgf += count * (wa * left[1] + wb * right[1] + step * (da * left[2] + db * right[2]))
         first = wa * left[2] + wb * right[2] + step * (da * left[3] + db * right[3])
+        cgf += count * first * beyond
         slope += count * value * first
         second = a * (a - 2 * b) * left[3] + b * (b - 2 * a) * right[3]
         second += 6 * a * b * (right[2] - left[2]) / step
-        curvature += count * value * value * max(second, 0.0)
+        curvature += count * value * value * max(second, 0.0) * (beyond == 0)
     return cgf, slope, curvature
 
 
 @kernel(error_model="numpy")
-def _log_saddlepoint_tail(
+def _reach(sign: float, values: Floats, counts: Floats, tables: Floats, which: Ints) -> float:
+    """The tilt at which the class that carries most of the variance leaves its table."""
+    main = 0
+    for c in range(len(values)):
+        if counts[c] * values[c] ** 2 > counts[main] * values[main] ** 2:
+            main = c
+    return abs(tables[which[main], -1 if sign * values[main] > 0 else 0, 0] / values[main])
+
+
+@kernel(error_model="numpy")
+def _saddlepoint(
     total: float, variance: float, values: Floats, counts: Floats, tables: Floats, which: Ints
-) -> float:
-    """The log chance that the sum lies beyond `total`, on that side of 0."""
-    largest = 0.0
-    for index in range(len(values)):
-        if counts[index] > 0:
-            largest = max(largest, abs(values[index]))
+) -> tuple[float, float, float]:
+    """The log chance that the sum lies beyond `total`, Chernoff's bound on it, and the tilt."""
     sign, target = math.copysign(1.0, total), abs(total)
-    reach = tables[0, -1, 0] / largest
+    reach = _reach(sign, values, counts, tables, which)
     low, high = 0.0, reach * (1 + 1e-10)  # The reach itself is tried before any halving.
     t = min(target / variance, reach)
     for _ in range(60):
@@ -77,29 +91,63 @@ def _log_saddlepoint_tail(
         chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
         if abs(gap) < 1e-5 * spread and chernoff < 0:
             w = math.sqrt(-2 * chernoff)
-            return min(_log_normal_tail(w + math.log(t * spread / w) / w), chernoff)
+            log_p = log_normal_tail(w + math.log(t * spread / w) / w)
+            return min(log_p, chernoff), chernoff, sign * t
         low, high = (t, high) if gap > 0 else (low, t)
         if high - low <= 1e-9 * high:
             break
         t = min(t + gap / max(curvature, 1e-300), reach)
         if not low < t < high:
             t = 0.5 * (low + high)
-    return min(chernoff, 0.0)  # At the edge of what the residuals can sum to.
+    chernoff = min(chernoff, 0.0)  # At the edge of what the residuals can sum to.
+    return chernoff, chernoff, sign * t
+
+
+@kernel(error_model="numpy")
+def _most_draws(
+    t: float, values: Floats, counts: Floats, tables: Floats, which: Ints, bins: Floats
+) -> float:
+    """How often the tilted classes would draw the least or the greatest residual."""
+    least = greatest = 0.0
+    for c in range(len(values)):
+        cgf = _cgf_of_sum(t, values[c : c + 1], counts[c : c + 1], tables, which)[0]
+        if counts[c] > 0:
+            least += counts[c] * math.expm1(t * values[c] * bins[0, 0] - cgf / counts[c])
+            greatest += counts[c] * math.expm1(t * values[c] * bins[0, -1] - cgf / counts[c])
+    return 1 + max(least, greatest) / bins[1].sum()
 
 
 @kernel(error_model="numpy")
 def saddlepoint_tails(
-    z: Floats, values: Floats, counts: Floats, tables: Floats, which: Ints, log_p: Floats
+    z: Floats,
+    scores: Floats,
+    values: Floats,
+    counts: Floats,
+    tables: Floats,
+    which: Ints,
+    bins: Floats,
+    log_p: Floats,
 ) -> None:
     """Overwrite `log_p` with two-sided tails; see `Cumulants.log_p`."""
     for test in range(len(z)):
         variance = 0.0
         for index in range(values.shape[1]):
             variance += counts[test, index] * values[test, index] ** 2
-        total, classes = z[test] * math.sqrt(variance), (values[test], counts[test])
-        near = _log_saddlepoint_tail(total, variance, *classes, tables, which[test])
-        far = _log_saddlepoint_tail(-total, variance, *classes, tables, which[test])
-        log_p[test] = min(max(near, far) + math.log1p(math.exp(-abs(near - far))), 0.0)
+        total = z[test] * math.sqrt(variance)
+        classes = values[test], counts[test], tables, which[test]
+        near, chernoff, t = _saddlepoint(total, variance, *classes)
+        far = _saddlepoint(-total, variance, *classes)[0]
+        share = min(max(1 / (1 + math.exp(far - near)), _LEAST_SHARE), 1 - _LEAST_SHARE)
+        small = near < _EXACT_UNDER or abs(z[test]) > _EXACT_FROM_Z
+        if small and abs(total) < _AGREEING * abs(scores[test]):
+            column = bins[which[test, 0]]
+            if _most_draws(t, *classes, column) > _CROWDED:
+                total = math.copysign(min(abs(total), abs(scores[test])), total)
+                reach = _reach(math.copysign(1.0, t), *classes)
+                deviate, bound = permutation_tail(total, t, reach, *classes[:2], column)
+                if not math.isnan(bound):
+                    near = min(chernoff, bound, log_normal_tail(deviate) if deviate > 0 else 0.0)
+        log_p[test] = min(near - math.log(share), 0.0)
 
 
 @kernel(error_model="numpy")
@@ -112,4 +160,4 @@ def normal_tails(z: Floats, log_p: Floats) -> None:
         log_p[test] = size * slope
     for test in range(len(z)):
         if abs(z[test]) > _CENTRAL:
-            log_p[test] = math.log(2) + _log_normal_tail(abs(z[test]))
+            log_p[test] = math.log(2) + log_normal_tail(abs(z[test]))

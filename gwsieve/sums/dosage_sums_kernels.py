@@ -39,7 +39,7 @@ def sum_dosages(
             for sample in range(len(values)):
                 minor[sample] = np.float32(offset) + np.float32(sign) * values[sample]
             for panel in range(n_panels):
-                het = hom = missing = low_blur = high_blur = zero_like(panels)
+                het = hom = missing = under_one = over_one = zero_like(panels)
                 for word in range(n_words):
                     at, mask = 64 * word, used[first + word]
                     base = panel * panels.shape[1] + 64 * (first + word)
@@ -51,7 +51,7 @@ def sum_dosages(
                         bit = trailing_zeros(low)
                         share, row = minor[np.uint64(at + bit)], load(panels, base + bit)
                         het = add_scaled(het, share, row)
-                        low_blur = add_scaled(low_blur, share - share * share, row)
+                        under_one = add_scaled(under_one, share - share * share, row)
                         low &= low - _ONE
                     while high:
                         bit = trailing_zeros(high)
@@ -59,7 +59,7 @@ def sum_dosages(
                         row = load(panels, base + bit)
                         het = add_scaled(het, np.float32(1) - share, row)
                         hom = add_scaled(hom, share, row)
-                        high_blur = add_scaled(high_blur, share - share * share, row)
+                        over_one = add_scaled(over_one, share - share * share, row)
                         high &= high - _ONE
                     while absent:
                         missing = add(missing, load(panels, base + trailing_zeros(absent)))
@@ -68,5 +68,5 @@ def sum_dosages(
                 accumulate(sums, target, het)
                 accumulate(sums, target + plane, hom)
                 accumulate(sums, target + 2 * plane, missing)
-                accumulate(sums, target + 3 * plane, low_blur)
-                accumulate(sums, target + 4 * plane, high_blur)
+                accumulate(sums, target + 3 * plane, under_one)
+                accumulate(sums, target + 4 * plane, over_one)

@@ -50,7 +50,7 @@ def power(effect: str, run: Run) -> Iterator[Check]:
         found["linear scan"].append(least_squares(trait, covariates)(calls)[0])
         for method in ("crossfit", "split"):
             scanner = OneTrait(trait, covariates, rng, method=method)
-            tested = scanner.test(calls, np.array([replicate], np.uint64))
+            tested = scanner.test(calls, replicate)
             found[method].append(np.exp(tested.columns["log_p"][0]))
     pvalues = {method: np.array(values) for method, values in found.items()}
     run.qq_plot({method: values.clip(1e-300) for method, values in pvalues.items()})

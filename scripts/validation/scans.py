@@ -4,13 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import stdtr
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
+from gwsieve.association.alleles import Filters
+from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.scanner import Scanner
-from gwsieve.association.trait_test import Keys, Tested, TraitTest
+from gwsieve.association.trait_test import METHODS, Tested, TraitTest
+from gwsieve.genotypes.protocol import Batch
 from gwsieve.stats.regressions import project_off
 from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
 from gwsieve.variables import Trait, Variable, design_matrix
@@ -36,16 +40,24 @@ class OneTrait:
         covariates: Sequence[Variable],
         rng: np.random.Generator,
         haploid: Bools | None = None,
-        **options: object,
+        hidden_sex: bool = False,
+        method: str = "crossfit",
+        filters: Filters = Filters(),  # noqa: B008 (frozen)
+        seed: int = 0,
     ) -> None:
         n = len(trait.values)
-        options["first_half"] = rng.permutation(n) < n // 2
-        options["haploid"] = np.zeros(n, bool) if haploid is None else haploid
-        test = TraitTest(trait, covariates, np.arange(n), n, **options)
-        self.method, self._scanner = test.method, Scanner({0: test})
+        first_half = rng.permutation(n) < n // 2
+        haploid = np.zeros(n, bool) if haploid is None else haploid
+        subjects = Subjects(trait, covariates, np.arange(n), n, first_half, haploid, hidden_sex)
+        self.method = METHODS[method].fit(subjects, seed)
+        self._scanner = Scanner({0: TraitTest(subjects, self.method, filters)})
 
-    def test(self, genotypes: np.ndarray, keys: Keys | None = None) -> Tested:
-        return self._scanner.test(genotypes, keys)[0]
+    def test(self, genotypes: np.ndarray, first_position: int = 1) -> Tested:
+        """`split` draws each variant's halves from its position."""
+        same = {"chromosome": "1", "effect_allele": "A", "other_allele": "G"}
+        variants = {name: pa.repeat(value, len(genotypes)) for name, value in same.items()}
+        variants["position"] = first_position + np.arange(len(genotypes))
+        return self._scanner.test(Batch(pa.table(variants), genotypes))[0]
 
 
 def least_squares(trait: Trait, covariates: Sequence[Variable]) -> Callable[[np.ndarray], Floats]:

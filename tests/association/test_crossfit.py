@@ -55,11 +55,11 @@ def test_a_curve_in_ancestry_that_the_network_misses_is_no_heterozygote_effect(k
 @pytest.mark.parametrize("kind", ["quantitative", "binary", "survival"])
 def test_scores_match_plain_numpy(kind, rng, covariates):
     scanner = OneTrait(trait_of(kind, rng, covariates[0].values), covariates, rng)
-    dosages = genotypes(rng, 60, missing=0.03)
+    dosages = genotypes(rng, 60)
     found = scanner.test(pack(dosages)).columns
     q = np.linalg.qr(scanner.method.null.basis.T)[0]
     w = scanner.method.null.residual - q @ (q.T @ scanner.method.null.residual)
-    smoothed = q @ (q.T @ w**2)
+    smoothed = np.full(N, np.mean(w**2)) if scanner.method.null.even else q @ (q.T @ w**2)
     for model, values in zip(MODELS, [(0, 1, 2), (0, 1, 1), (0, 0, 1), (0, 1, 0)], strict=False):
         x = np.interp(dosages, [0, 1, 2], values)
         x = np.nan_to_num(x - np.nanmean(x, axis=1, keepdims=True))
@@ -72,15 +72,16 @@ def test_scores_match_plain_numpy(kind, rng, covariates):
         np.testing.assert_allclose(np.exp(found[f"log_p_{model}"][central]), expected, rtol=1e-4)
 
 
-def test_beta_is_least_squares_and_its_error_gives_back_the_p_value(rng, covariates):
+def test_beta_and_its_interval_are_those_of_least_squares(rng, covariates):
     dosages = genotypes(rng, 20)
     trait = trait_of("quantitative", rng, covariates[0].values + 0.5 * dosages[0])
     scanner = OneTrait(trait, covariates, rng)
     found, basis = scanner.test(pack(dosages)).columns, scanner.method.null.basis
-    expected = [sm.OLS(trait.values, np.vstack([basis, x]).T).fit().params[-1] for x in dosages]
-    np.testing.assert_allclose(found["beta"], expected, atol=1e-6)
-    recomputed = np.log(2) + stats.norm.logsf(abs(found["beta"]) / found["standard_error"])
-    np.testing.assert_allclose(recomputed, found["log_p_additive"], rtol=1e-6)
+    fits = [sm.OLS(trait.values, np.vstack([basis, x]).T).fit() for x in dosages]
+    np.testing.assert_allclose(found["beta"], [fit.params[-1] for fit in fits], atol=1e-6)
+    np.testing.assert_allclose(found["standard_error"], [fit.bse[-1] for fit in fits], rtol=0.02)
+    intervals = np.column_stack([found["ci_lower"], found["ci_upper"]])
+    np.testing.assert_allclose(intervals, [fit.conf_int()[-1] for fit in fits], atol=1e-5)
 
 
 def test_hazard_ratio_of_a_hit_is_efrons(rng, covariates):

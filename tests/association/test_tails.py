@@ -1,5 +1,7 @@
 """Tail probabilities against SciPy, exact sums and a saddlepoint solved without tables."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -35,7 +37,8 @@ def plain_saddlepoint(z, values, counts, residual):
         return stats.norm.logsf(w + np.log(v / w) / w)
 
     total = z * np.sqrt(counts @ values**2)
-    return np.logaddexp(tail(total), tail(-total))
+    near, far = tail(total), tail(-total)
+    return near - np.log(np.clip(special.expit(near - far), 0.25, 0.75))
 
 
 @pytest.mark.parametrize("noise", ["normal", "lognormal", "standard_cauchy"])
@@ -45,7 +48,25 @@ def test_saddlepoint_matches_one_solved_without_tables(noise, counts, z):
     residual, counts = getattr(np.random.default_rng(1), noise)(size=2000), np.array(counts)
     values = np.arange(3) - counts @ np.arange(3) / 2000
     found = Cumulants([residual]).log_p(np.array([z]), values[None], counts[None])[0]
-    assert found == pytest.approx(plain_saddlepoint(z, values, counts, residual), rel=2e-3)
+    expected = plain_saddlepoint(z, values, counts, residual)
+    if np.isfinite(expected):
+        assert found == pytest.approx(expected, rel=2e-3)
+    else:  # No ten residuals sum to that.
+        assert found < -100
+
+
+@pytest.mark.parametrize("noise", ["normal", "lognormal", "exponential"])
+def test_small_tails_are_those_of_all_permutations(noise):
+    residual = getattr(np.random.default_rng(3), noise)(size=40)
+    residual = (residual - residual.mean()) / residual.std()
+    every = np.sort(residual[np.array(list(combinations(range(40), 5)))].sum(axis=1))[::-1]
+    ranks = np.array([600, 200, 60, 1])
+    scores, values, counts = every[ranks - 1], np.tile([-1 / 8, 7 / 8], (4, 1)), [[35, 5]] * 4
+    z = scores / np.sqrt(5 * 7 / 8)
+    found = np.exp(Cumulants([residual]).log_p(z, values, counts, 0, scores))
+    one_sided = ranks / len(every)
+    assert np.all(found > one_sided)
+    assert np.all(found[:-1] < 4 * one_sided[:-1])
 
 
 def test_tail_of_carriers_who_are_cases_is_near_the_binomial_one():

@@ -1,0 +1,82 @@
+"""Each variant's scores and their variances, from class sums alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsieve.arrays import Floats
+from gwsieve.association.adjusted import Adjusted, adjust
+from gwsieve.association.directions import SMALLEST_GROUP
+from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums
+
+CODINGS = (ADDITIVE, (1.0, 1.0), (0.0, 1.0), HETEROZYGOTE)  # Of the minor allele.
+N_CODINGS = len(CODINGS)
+
+_LEAST_SHARE = 0.5  # Of the variance that equal residuals would give.
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A row per test: the four codings against the residual, then the interactions.
+
+    Attributes
+    ----------
+    variance : float array
+        NaN where the test cannot be formed.
+    thinning : float array
+        The factor in `variance` from which samples were called: under 1 if many cases were not.
+    """
+
+    adjusted: list[Adjusted]
+    score: Floats
+    variance: Floats
+    thinning: Floats
+
+    @property
+    def z(self) -> Floats:
+        return self.score / np.sqrt(self.variance)
+
+
+class Scorer:
+    """Scores the sums of `basis`, then of the score columns, whose variances are `smoothers`."""
+
+    def __init__(self, basis: Floats, smoothers: Floats, additive_only: bool) -> None:
+        self._n_columns, self._smoothers = len(basis), smoothers
+        self._additive_only = additive_only
+        self._curvature = (basis * (smoothers[0] @ basis)) @ basis.T
+        self._inflation = basis.shape[1] / (basis.shape[1] - len(basis))
+
+    def scores(self, sums: ClassSums, additive: Adjusted) -> Scores:
+        main = self._n_columns
+        adjusted = [additive, *(adjust(sums, coding, main) for coding in CODINGS[1:])]
+        variance = []
+        for coding, fit in zip(CODINGS, adjusted, strict=True):
+            smoothed = self._smoothers[0] @ fit.squares - fit.fitted_squares(self._curvature)
+            variance.append(np.maximum(smoothed, _LEAST_SHARE * fit.left))
+            if coding != ADDITIVE:
+                group = sums.coded(coding)
+                small = np.minimum(group, sums.called() - group) < SMALLEST_GROUP - 1e-3
+                variance[-1][small | fit.collinear | self._additive_only] = np.nan
+        relative = np.maximum(
+            self._smoothers @ additive.squares / additive.squares[0], _LEAST_SHARE
+        )
+        thinning = self._thinning(sums, additive.left * relative)
+        thinning = np.vstack([thinning[:1].repeat(N_CODINGS, axis=0), thinning[1:]])
+        interactions = sums.centred(ADDITIVE, slice(main + 1, main + len(self._smoothers)))
+        return Scores(
+            adjusted,
+            np.vstack([*(sums.centred(coding, main) for coding in CODINGS), interactions]),
+            np.vstack([*variance, additive.left * relative[1:]]) * thinning * self._inflation,
+            thinning,
+        )
+
+    def _thinning(self, sums: ClassSums, variance: Floats) -> Floats:
+        """Whatever the missing samples' squares exceed their smoothed values by, the rest lack."""
+        factors = np.ones_like(variance)
+        if sums.filled:
+            variants = np.flatnonzero(sums.filled.slots >= 0)
+            weighted, squares = sums.filled.planes[5:, :, sums.filled.slots[variants]]
+            main = self._n_columns
+            excess = squares[main : main + len(variance)] - self._smoothers @ weighted[:main]
+            factors[:, variants] = np.maximum(1 - excess / variance[:, variants], _LEAST_SHARE)
+        return factors
