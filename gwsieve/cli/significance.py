@@ -11,8 +11,12 @@ from gwsieve.cli.table_tests import (
     columns_option,
     dependence,
     each_option,
+    effect_text,
+    first_lines,
     method_option,
+    plot_option,
     print_results,
+    scale_text,
     table_options,
     terminal,
 )
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
 @method_option(("crossfit", "split"), "split is the published test; crossfit has far more power.")
 @each_option
 @table_options()
+@plot_option("Draw the tested columns' effects")
 def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     """Test whether a response depends on columns of a table, in any way.
 
@@ -47,4 +52,7 @@ def _verdict(response: str, result: "SignificanceResult", level: float) -> list[
     lines = [dependence(response, result, result.adjusted_for, level)]
     if result.pvalue <= level and result.best_column:
         lines.append(f"Strongest evidence: {result.best_column} ({result.best_form})")
+    if result.pvalue <= level and result.effects:
+        lines.append(f"Differences in {scale_text(result.scale, response)}, as main effects:")
+        lines += first_lines([effect_text(effect, result.scale) for effect in result.effects])
     return lines

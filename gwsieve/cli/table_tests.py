@@ -1,5 +1,6 @@
 """What the commands of the three tests on a table share: flags, and printing the results."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,12 +15,13 @@ from gwsieve.cli.terminal import (
     progress_bar,
 )
 from gwsieve.settings import GENOTYPES, OUTPUT, TEST, TRAITS
-from gwsieve.table_tests import SHARED_SETTINGS
+from gwsieve.table_tests import LEVEL, SHARED_SETTINGS
 
 if TYPE_CHECKING:
+    from gwsieve.table_tests.statistics.effects import Effect
     from gwsieve.table_tests.statistics.result import Result
 
-LEVEL = 0.05
+MAX_LINES = 12  # Of one list in a verdict. JSON has them all.
 
 R = TypeVar("R", bound="Result")
 Decorator = Callable[[Callable], Callable]
@@ -29,8 +31,8 @@ def option(*flags: str, text: str, group: str = TEST, **attributes: Any) -> Deco
     return click.option(*flags, cls=GroupedOption, group=group, help=text, **attributes)
 
 
-def column_option(flag: str, text: str) -> Decorator:
-    return option(flag, text=text, group=TRAITS, metavar="COLUMN", required=True)
+def column_option(flag: str, text: str, required: bool = True) -> Decorator:
+    return option(flag, text=text, group=TRAITS, metavar="COLUMN", required=required)
 
 
 def columns_option(flag: str, text: str, metavar: str = "A,B") -> Decorator:
@@ -139,6 +141,45 @@ def p_text(result: "Result") -> str:
     at_floor = resamples and result.pvalue < 1.5 / (resamples + 1)
     floor = f", the least that {resamples:,} resamples can give" if at_floor else ""
     return f"p = {result.pvalue:.3g}{floor}"
+
+
+def estimate_text(estimate: float, lower: float, upper: float) -> str:
+    """With the decimals that give the interval's width two digits, and a ratio near 0 as many."""
+    reach = min(estimate - lower, upper - estimate)
+    decimals = max(1 - math.floor(math.log10(reach)), 0) if 0 < reach < math.inf else 2
+    plain = decimals <= 6 and max(abs(lower), abs(upper)) < 1e7
+    texts = [f"{x:.{decimals}f}" if plain else f"{x:.4g}" for x in (estimate, lower, upper)]
+    texts = [
+        f"{x:.2g}" if float(text) == 0 else text
+        for x, text in zip((estimate, lower, upper), texts, strict=True)
+    ]
+    return "{} (95% CI {} to {})".format(*texts)
+
+
+def effect_text(effect: "Effect", scale: str) -> str:
+    """On log odds, an effect reads best as a ratio of odds."""
+    against = f" against {effect.reference}" if effect.reference else ""
+    figures = effect.estimate, effect.ci_lower, effect.ci_upper
+    text = f"{effect.term}{against}: {estimate_text(*figures)}"
+    if scale == "log-odds" and max(map(abs, figures)) < 100:
+        text += f"; odds times {estimate_text(*map(math.exp, figures))}".replace("95% CI ", "")
+    return text
+
+
+def scale_text(scale: str, response: str) -> str:
+    words = {
+        "log-odds": "the log odds of ",
+        "risk": "the risk of ",
+        "log": "the log of ",
+        "rank": "the normal scores of ",
+    }
+    return words.get(scale, "") + response
+
+
+def first_lines(lines: Sequence[str]) -> list[str]:
+    """Indent a list under its heading, and cut it short."""
+    more = [f"and {len(lines) - MAX_LINES:,} more: see --json"] if len(lines) > MAX_LINES else []
+    return [f"  {line}" for line in (*lines[:MAX_LINES], *more)]
 
 
 def join(names: Sequence[str]) -> str:

@@ -16,6 +16,7 @@ _REFITTED = 1e-4  # The same for the other coefficients in a refit: 0.01 standar
 _MAX_RISK = 1e100
 _DIVERGED = 10.0  # A log hazard ratio that only a likelihood with no maximum reaches.
 _LONGEST_STEP = 2.0  # For an added column: Newton overshoots badly for a rare group.
+_CHI_SQUARE_95 = 3.841458820694124
 _CHUNK_ROWS = 4_096
 
 
@@ -48,10 +49,10 @@ class _Point:
         """For each event, the column's mean over the rows at risk, weighted by their risk."""
         return self.risk_sets.totals(self.risk * column) / self.totals
 
-    def curvature(self, column: Floats) -> Floats:
-        """The information about the linear predictor, an n by n matrix, times a column."""
-        shared = self.risk_sets.exposures(self.means(column) / self.totals)
-        return self.expected * column - self.risk * shared
+    def curvature(self, column: Floats, weight: Floats | None = None) -> Floats:
+        hazard = (1 if weight is None else weight[self.risk_sets.time_index]) / self.totals
+        expected = self.expected if weight is None else self.risk * self.risk_sets.exposures(hazard)
+        return expected * column - self.risk * self.risk_sets.exposures(self.means(column) * hazard)
 
     def information(self, columns: Floats) -> Floats:
         means = np.array([self.means(column) for column in columns])
@@ -112,6 +113,20 @@ class Refit:
         moved = self._point.moved((coefficient - self.estimate) * self._tangent)
         prior = _log_prior(self.estimate) - _log_prior(coefficient) if self.penalised else 0.0
         return 2 * (self._point.log_likelihood - moved.log_likelihood + prior)
+
+    def interval(self) -> tuple[float, float]:
+        """The coefficients that the profile likelihood does not reject at 5%."""
+        from scipy.optimize import brentq
+
+        def end(reach: float) -> float:
+            def excess(share: float) -> float:
+                return min(self.deviance(self.estimate + share * reach), 1e6) - _CHI_SQUARE_95
+
+            while excess(1) < 0:
+                reach *= 2
+            return self.estimate + reach * brentq(excess, 0, 1, xtol=1e-5)
+
+        return end(-2 * self.standard_error), end(2 * self.standard_error)
 
     def _fit(self, model: "CoxModel", adjusted: Floats) -> None:
         """Maximise over a few directions, so that no step needs the Hessian of a wide model.
@@ -200,9 +215,12 @@ class CoxModel:
         residuals[self.risk_sets.events] += by_event
         return residuals
 
-    def curvature(self, column: Floats) -> Floats:
-        """The information about the linear predictor, an n by n matrix, times a column."""
-        return self._point.curvature(column)
+    def curvature(self, column: Floats, weight: Floats | None = None) -> Floats:
+        """The information about the linear predictor, an n by n matrix, times a column.
+
+        Each event's part in it may have a `weight`, as in `martingale_residuals`.
+        """
+        return self._point.curvature(column, weight)
 
     def refit_with(self, column: Floats) -> Refit:
         """The fit with one more column, in a few passes over the model's own."""

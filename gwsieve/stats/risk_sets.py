@@ -6,6 +6,7 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.kernels.compiling import kernel
+from gwsieve.stats.ranks import midranks
 
 Ties = Literal["efron", "breslow"]
 
@@ -91,13 +92,12 @@ class RiskSets:
 
         It measures time on a scale from 0 to 1 that is the same for every stratum.
         """
-        place = np.unique(self.event_times, return_inverse=True)[1]
-        counts = np.bincount(place, self.event_counts)
-        return ((np.cumsum(counts) - counts / 2) / counts.sum())[place]
+        shares = midranks(self.event_times[self.time_index])
+        return shares[np.cumsum(self.event_counts, dtype=np.int64) - 1]
 
     def kaplan_meier(self) -> Floats:
         """The share that survives, without strata: 1, then after each of `event_times`."""
-        return np.cumprod(np.append(1.0, 1 - self.event_counts / self.at_risk))
+        return np.append(1.0, np.cumprod(1 - self.event_counts / self.at_risk))
 
     def _sum_over_ties(self, values: Floats) -> Floats:
         return np.bincount(self.time_index, values)[self.time_index]

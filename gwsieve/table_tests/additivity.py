@@ -1,13 +1,16 @@
 """`additivity_test`: do the effects of some columns simply add up?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gwsieve.table_tests.dataset import Columns, Dataset, Roles, split_names
 from gwsieve.table_tests.output import PathLike
 from gwsieve.table_tests.run import Rng, run_test
-from gwsieve.table_tests.statistics.additivity import AdditivityResult, additivity
+from gwsieve.table_tests.statistics.additivity import AdditivityResult, additivity, strongest_pair
+from gwsieve.table_tests.statistics.effects import interaction_effects
 from gwsieve.table_tests.statistics.resampling import Progress
+from gwsieve.table_tests.statistics.result import LOG_ODDS
 from gwsieve.tables.names import Names
 
 
@@ -18,6 +21,7 @@ def additivity_test(
     terms: Columns = (),
     allow: str | Sequence[str | Sequence[str]] = (),
     snp: Columns = (),
+    scale: str | None = None,
     method: str = "interaction",
     resamples: int = 999,
     rng: Rng = 0,
@@ -36,6 +40,8 @@ def additivity_test(
         Interactions that the null hypothesis includes, as ``"a:b"`` or ``("a", "b")``.
     snp : str or list of str
         Variants to add as columns, from the genotypes that `flags` name.
+    scale : {"log-odds", "risk"}
+        On which the effects on a binary response are to add. Default: log odds.
     method : {"interaction", "hsic"}
         `interaction` is deterministic. `hsic` (Teran Hidalgo et al. 2014) also rejects unequal
         variance; it bootstraps `resamples` times by `rng`, and calls `progress(done, total)`.
@@ -44,6 +50,11 @@ def additivity_test(
     **flags
         The command's other flags, such as ``categorical``, ``transform`` or ``vcf``.
 
+    Returns
+    -------
+    AdditivityResult
+        The p-value, the `pairs` behind it, and the strongest one's estimate (`effects`).
+
     Examples
     --------
     >>> additivity_test(table, response="y", terms=["a", "b", "c"], allow=["a:b"]).pvalue
@@ -51,12 +62,19 @@ def additivity_test(
 
     def run(data: Dataset, rng: Rng) -> AdditivityResult:
         allowed = _allowed(allow, Names([term.name for term in data.tested], "--terms"))
-        return additivity(data.trait, data.tested, allowed, method, resamples, rng, progress)
+        trait, terms = data.trait, data.tested
+        result = additivity(trait, terms, allowed, method, resamples, rng, progress, scale)
+        result = replace(result, scale=scale or data.scale)
+        if not result.pairs:
+            return result
+        pair, given = strongest_pair(terms, result)
+        effects = interaction_effects(trait.values, terms, given, pair, result.scale == LOG_ODDS)
+        return replace(result, effects=tuple(effects))
 
-    def draw(data: Dataset, result: AdditivityResult) -> Any:
-        from gwsieve.table_tests.plots import additivity_figure
+    def draw(tests: list[tuple[Dataset, AdditivityResult]]) -> Any:
+        from gwsieve.table_tests.plots.effects import additivity_figure
 
-        return additivity_figure(data.trait, data.tested, result.allowed, result)
+        return additivity_figure(tests)
 
     roles = Roles((response,), terms, (), snp)
     (result,) = run_test(

@@ -4,7 +4,7 @@ import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from gwsieve.cohort.covariates import (
     require_samples,
     take_covariates,
 )
+from gwsieve.cohort.ids import Ids
 from gwsieve.cohort.traits import (
     check_trait_flags,
     finish_trait,
@@ -26,9 +27,10 @@ from gwsieve.cohort.traits import (
 )
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
+from gwsieve.table_tests.statistics.result import LOG_ODDS
 from gwsieve.tables.column import Column
 from gwsieve.tables.header import Wanted
-from gwsieve.tables.names import Names
+from gwsieve.tables.names import ID_NAMES, Names
 from gwsieve.tables.table import Table, open_table, read_columns
 from gwsieve.variables import Trait, Variable
 
@@ -47,30 +49,49 @@ class Roles:
         The response, or the time and the event.
     snp : str or sequence of str
         Variants to add as columns. Without `tested`, those that have no other role are tested.
+    entry, strata
+        For a survival time, its start and the columns whose groups have their own baselines.
     """
 
     outcome: tuple[str, ...]
     tested: Columns
     adjust: Columns
     snp: Columns
+    entry: str | None = None
+    strata: Columns = ()
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The rows that have every column, in an order that does not depend on the table's."""
+    """The rows that have every column, in an order that does not depend on the table's.
+
+    `entry` and `strata` name the trait's as the table spells them. `scale` is that of a mean.
+    """
 
     trait: Trait
     tested: tuple[Variable, ...]
     adjust: tuple[Variable, ...]
     n_dropped: int
+    entry: str | None = None
+    strata: tuple[str, ...] = ()
+    scale: str = "response"
+
+
+class _Columns(NamedTuple):
+    outcome: list[Column]
+    tested: list[Column]
+    adjust: list[Column]
+    entry: Column | None
+    strata: list[Column]
+    categorical: set[str]
 
 
 def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> Iterator[Dataset]:
     """Yield one dataset or, with `each`, one for every tested column."""
-    outcome, tested, adjust, categorical = _read_columns(table, roles, settings)
+    outcome, tested, adjust, entry, strata, categorical = _read_columns(table, roles, settings)
     every_row = np.ones(len(outcome[0].cells), bool)
     if len(outcome) == 2:
-        trait = read_survival(outcome[0], outcome[1], every_row, settings)
+        trait = read_survival(outcome[0], outcome[1], every_row, settings, entry, strata)
     else:
         trait = read_trait(outcome[0], every_row, settings)
     check_trait_flags([trait], settings)
@@ -88,7 +109,13 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
         taken = take_covariates(used, rows)
         analysed = finish_trait(trait, outcome[0], rows, settings.transform)
         yield Dataset(
-            analysed, taken[: len(group)], taken[len(group) :], len(every_row) - len(rows)
+            analysed,
+            tested=taken[: len(group)],
+            adjust=taken[len(group) :],
+            n_dropped=len(every_row) - len(rows),
+            entry=None if entry is None else entry.name,
+            strata=tuple(column.name for column in strata),
+            scale=_scale(analysed, settings.transform),
         )
 
 
@@ -98,18 +125,24 @@ def split_names(names: Columns | None) -> list[str]:
     return [part.strip() for text in texts for part in str(text).split(",") if part.strip()]
 
 
-def _read_columns(
-    source: Any, roles: Roles, settings: Settings
-) -> tuple[list[Column], list[Column], list[Column], set[str]]:
-    """The outcome's, the tested and the adjusting columns, and the declared categories."""
-    tested, adjust = split_names(roles.tested), split_names(roles.adjust)
+def _scale(trait: Trait, transform: str) -> str:
+    if trait.kind == "binary":
+        return LOG_ODDS
+    return "response" if transform == "none" else transform
+
+
+def _read_columns(source: Any, roles: Roles, settings: Settings) -> _Columns:
+    tested, adjust, strata = map(split_names, (roles.tested, roles.adjust, roles.strata))
+    entry = [] if roles.entry is None else [roles.entry]
     snps = list(dict.fromkeys(split_names(roles.snp)))
-    table = open_table(source, Wanted([*roles.outcome, *tested, *adjust]))
+    table = open_table(source, Wanted([*roles.outcome, *tested, *adjust, *entry, *strata]))
     width = len(table.header)
     header = Names([*table.header.names, *snps], table.header.source)
     outcome = [header.find(name) for name in roles.outcome]
     adjusting, testing = header.pick(adjust), header.pick(tested)
-    spare = sorted(set(range(width, len(header))) - {*outcome, *adjusting, *testing})
+    entering, stratifying = [header.find(name) for name in entry], header.pick(strata)
+    named = outcome + adjusting + testing + entering + stratifying
+    spare = sorted(set(range(width, len(header))) - set(named))
     if testing and spare:
         logger.warning("%s is not used: no flag but --snp names it", header[spare[0]])
     testing = testing or spare
@@ -117,17 +150,43 @@ def _read_columns(
         raise InputError("Name the columns to test, with --test (--terms for additivity) or --snp.")
     header.refuse_overlap(outcome, testing + adjusting, "the outcome and a covariate")
     header.refuse_overlap(testing, adjusting, "tested and adjusted for")
-    categorical = pick_categorical(header, settings.categorical, testing + adjusting)
+    header.refuse_overlap(testing, stratifying, "tested and a stratum")
+    categorical = pick_categorical(header, settings.categorical, testing + adjusting + stratifying)
 
-    in_table = [place for place in outcome + testing + adjusting if place < width]
+    in_table = [place for place in named if place < width]
+    _refuse_repeated_ids(table, in_table, settings.id_column)
     columns = read_columns(table, in_table)
     columns |= enumerate(_variant_columns(table, in_table, snps, settings), width)
-    return (
-        [columns[place] for place in outcome],
-        [columns[place] for place in testing],
-        [columns[place] for place in adjusting],
-        categorical,
+    return _Columns(
+        outcome=[columns[place] for place in outcome],
+        tested=[columns[place] for place in testing],
+        adjust=[columns[place] for place in adjusting],
+        entry=columns[entering[0]] if entering else None,
+        strata=[columns[place] for place in stratifying],
+        categorical=categorical,
     )
+
+
+def _refuse_repeated_ids(table: Table, taken: Sequence[int], id_column: str | None) -> None:
+    """Every test takes rows to be independent. A column that has a role holds data, not IDs."""
+    header = table.header
+    if id_column is not None:
+        places = [header.find(id_column)]
+    else:
+        named = header.places("IID") or header.places(*ID_NAMES)
+        places = [place for place in named if place not in taken]
+    fid = [place for place in header.places("FID") if place not in places][:1]
+    columns = read_columns(table, places + fid) if places else {}
+    for place in places:
+        iid = columns[place].text()
+        iid = pc.if_else(pc.is_in(iid, pa.array(["", "NA"])), None, iid)
+        try:
+            Ids(header.source, iid, columns[fid[0]].text() if fid else None).require_unique()
+        except InputError as error:
+            raise InputError(
+                f"{error} If {header[place]!r} does not identify the samples, rename it, or name "
+                "the column that does with --id-column."
+            ) from None
 
 
 def _variant_columns(
@@ -156,7 +215,7 @@ def _neutral_order(rows: Ints, trait: Trait, variables: Sequence[Variable]) -> I
     They are sorted, then shuffled by a digest of their ranks. Were they left sorted, a given seed
     would put the same quantiles of the response in the same half in every study.
     """
-    keys = [trait.values, *([] if trait.event is None else [trait.event])]
+    keys = [key for key in (trait.values, trait.event, trait.entry) if key is not None]
     keys += [variable.values for variable in sorted(variables, key=lambda v: v.levels is not None)]
     table = pa.table({str(place): key[rows] for place, key in enumerate(keys)})
     rows = rows[pc.sort_indices(table, [(name, "ascending") for name in table.column_names])]

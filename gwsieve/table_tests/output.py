@@ -38,15 +38,29 @@ def check_output(flag: str, path: PathLike | None, inputs: Sequence[Any]) -> Non
 
 
 def write_table(path: PathLike, test: str, results: Sequence[Result]) -> None:
-    """Write a row per result. Lists become text, as the flags spell them: ``a:b,a:c``."""
+    """Write a row per result. Lists become text, as the flags spell them: ``a:b,a:c``.
+
+    A list of records, such as ``effects``, becomes a column for each field: ``effects_term``.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     from gwsieve.atomic import atomic_write
     from gwsieve.results.tsv import write_tsv
 
+    columns: dict[str, Any] = {}
     records = [as_record(test, result) for result in results]
-    table = pa.table({key: [_flat(record[key]) for record in records] for key in records[0]})
+    for key in records[0]:
+        cells = [record[key] for record in records]
+        nested = [item for cell in cells if isinstance(cell, tuple) for item in cell]
+        if nested and isinstance(nested[0], dict):
+            for field in nested[0]:
+                lists = [tuple(item[field] for item in cell) for cell in cells]
+                single = all(len(values) == 1 for values in lists)
+                columns[f"{key}_{field}"] = [v[0] if single else _flat(v) for v in lists]
+        else:
+            columns[key] = list(map(_flat, cells))
+    table = pa.table(columns)
     if Path(path).suffix.lower() == ".tsv":
         write_tsv(Path(path), [table])
     else:
@@ -58,10 +72,11 @@ def write_figure(path: PathLike, figure: "Figure") -> None:
     from gwsieve.atomic import atomic_write
 
     with atomic_write(Path(path)) as temporary:
-        figure.savefig(temporary, dpi=150)
+        figure.savefig(temporary, dpi=200)
 
 
 def _flat(value: Any) -> Any:
     if not isinstance(value, tuple):
         return value
-    return ",".join(":".join(item) if isinstance(item, tuple) else str(item) for item in value)
+    items = ("NA" if item is None else item for item in value)
+    return ",".join(":".join(item) if isinstance(item, tuple) else str(item) for item in items)

@@ -1,5 +1,6 @@
 """The steps that the three tests on a table share."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,13 +9,15 @@ import numpy as np
 
 from gwsieve.errors import InputError
 from gwsieve.settings import make_settings
-from gwsieve.table_tests import SHARED_SETTINGS
+from gwsieve.table_tests import MAX_DRAWN, SHARED_SETTINGS
 from gwsieve.table_tests.dataset import Dataset, Roles, read_datasets
 from gwsieve.table_tests.output import PathLike, check_output, write_figure, write_table
 from gwsieve.table_tests.statistics.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+logger = logging.getLogger(__name__)
 
 Rng = np.random.Generator | int | None
 R = TypeVar("R", bound=Result)
@@ -29,9 +32,9 @@ def run_test(
     *,
     rng: Rng,
     out: PathLike | None,
+    plot: PathLike | None,
+    draw: "Callable[[list[tuple[Dataset, R]]], Figure]",
     each: bool = False,
-    plot: PathLike | None = None,
-    draw: "Callable[[Dataset, R], Figure] | None" = None,
 ) -> list[R]:
     """Read the table, run `test` on it (with `each`, once a column), and write the files."""
     if unknown := sorted(flags.keys() - SHARED_SETTINGS):
@@ -43,13 +46,16 @@ def run_test(
     rng = rng if flags.get("seed") is None else settings.seed
     check_output("--out", out, [table, *settings.sample])
     check_output("--plot", plot, [table, *settings.sample])
-    if plot is not None and each:
-        raise InputError("--plot draws one test. Leave out --each, and name the column to draw.")
-    results = []
+    results: list[R] = []
+    drawn: list[tuple[Dataset, R]] = []
     for dataset in read_datasets(table, roles, each, settings):
         results.append(replace(test(dataset, rng), n_dropped=dataset.n_dropped))
-        if plot is not None and draw is not None:
-            write_figure(plot, draw(dataset, results[-1]))
+        if plot is not None and len(drawn) < MAX_DRAWN:
+            drawn.append((dataset, results[-1]))
     if out is not None:
         write_table(out, name, results)
+    if plot is not None:
+        if (count := sum(len(result.columns) for result in results)) > MAX_DRAWN:
+            logger.warning("The plot shows the first %d of the %d columns", MAX_DRAWN, count)
+        write_figure(plot, draw(drawn))
     return results

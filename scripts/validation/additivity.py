@@ -9,6 +9,7 @@ from scipy import special
 
 from gwsieve.arrays import Floats
 from gwsieve.table_tests.statistics.additivity import METHODS, additivity
+from gwsieve.table_tests.statistics.effects import interaction_effects
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
 from validation.survival import RESAMPLES, level_check, rate_check
@@ -95,7 +96,7 @@ def simulate(
     def pvalue(y: Floats, x: Floats) -> float:
         terms = [Variable(name, values) for name, values in zip("abcd", x, strict=False)]
         allowed = list(itertools.combinations("abc", 2)) if len(x) == 3 else []
-        response = Trait("y", "quantitative", y)
+        response = Trait("y", "binary" if y.dtype == bool else "quantitative", 1.0 * y)
         return additivity(response, terms, allowed, method, RESAMPLES, rng).pvalue
 
     return np.array([pvalue(*model(rng, n)) for _ in range(replicates)])
@@ -105,7 +106,7 @@ def level_and_power(run: Run) -> Iterator[Check]:
     rng, nulls = run.rng(), {}
     for setting, (model, n, rates) in REFERENCE.items():
         for method, rate in zip(METHODS, rates, strict=True):
-            replicates = run.size(400, 4) if method == "hsic" else run.size(2_000, 40)
+            replicates = run.size(400, 8) if method == "hsic" else run.size(2_000, 40)
             pvalues = simulate(model, n, method, replicates, rng)
             if method == "interaction" and setting.endswith("null"):
                 nulls[setting] = pvalues
@@ -120,11 +121,14 @@ def level_and_power(run: Run) -> Iterator[Check]:
 def larger_samples(run: Run) -> Iterator[Check]:
     """The level must hold, and the power be no less than at 100 rows."""
     rng = run.rng()
-    for example, n in itertools.product(("Example I", "Example II"), (200, 300, 400, 500)):
+    sizes = (500,) if run.quick else (200, 300, 400, 500)
+    for example, n in itertools.product(("Example I", "Example II"), sizes):
         null = REFERENCE[f"{example}, null"][0]
         alternative, _, powers = REFERENCE[f"{example}, power"]
         for method, power in zip(METHODS, powers, strict=True):
-            replicates = run.size(100, 1) if method == "hsic" else run.size(500, 10)
+            if run.quick and method == "hsic":  # Too slow for enough studies to bound its power.
+                continue
+            replicates = 100 if method == "hsic" else run.size(500, 30)
             label = f"{example}, n = {n}: {method}"
             yield level_check(f"{label}, null", simulate(null, n, method, replicates, rng))
             rejected = float(np.mean(simulate(alternative, n, method, replicates, rng) <= 0.05))
@@ -142,8 +146,66 @@ def lopsided_responses(run: Run) -> Iterator[Check]:
             )
 
 
+def odds(rng: np.random.Generator, n: int, intercept: float = -2.5, product: float = 0) -> Data:
+    g, age = rng.binomial(2, 0.3, n), rng.normal(size=n)
+    return rng.logistic(size=n) + intercept + g + 0.8 * age + product * g * age > 0, np.array(
+        [g, age]
+    )
+
+
+def curved_odds(rng: np.random.Generator, n: int) -> Data:
+    x = rng.normal(size=(4, n)).cumsum(axis=0) / np.sqrt(np.arange(1, 5))[:, None]
+    return rng.logistic(size=n) + 2 * np.sin(x[0]) + x[1] ** 2 - x[3] - 2 > 0, x
+
+
+def odds_in_small_groups(rng: np.random.Generator, n: int) -> Data:
+    x = small_groups(rng, n)
+    return rng.logistic(size=n) - 3 + x[1] > 0, x
+
+
+def log_odds(run: Run) -> Iterator[Check]:
+    """A binary response whose log odds add up, and one where they do not."""
+    settings: dict[str, tuple[Model, int]] = {
+        "genotype and age, 2,000 rows": (odds, 2000),
+        "genotype and age, 100 rows": (odds, 100),
+        "about 30 cases in 2,000 rows": (partial(odds, intercept=-5.3), 2000),
+        "four correlated curves, 150 rows": (curved_odds, 150),
+        "four correlated curves, 1,000 rows": (curved_odds, 1000),
+        "20 of 4,000 rows in both groups": (odds_in_small_groups, 4000),
+    }
+    rng, nulls = run.rng(), {}
+    for setting, (model, n) in settings.items():
+        nulls[setting] = simulate(model, n, "interaction", run.size(1_000, 20), rng)
+        yield level_check(setting, nulls[setting])
+    replicates = run.size(400, 20)
+    found = simulate(partial(odds, product=0.3), 2000, "interaction", replicates, rng) <= 0.05
+    yield Check("power for 0.3·genotype·age", found.mean(), rate_bounds(0.7, replicates)[0])
+    run.qq_plot(nulls)
+
+
+def blame(run: Run) -> Iterator[Check]:
+    """y = 0.3·a·b + noise that grows with a, where c correlates 0.9 with a."""
+    rng, replicates, found = run.rng(), run.size(1_000, 40), []
+    for _ in range(replicates):
+        a, b, spread, noise = rng.normal(size=(4, 500))
+        y = np.sin(a) + 0.3 * a * b + np.exp(a / 4) * noise
+        terms = [Variable("a", a), Variable("b", b), Variable("c", a + spread / 2)]
+        result = additivity(Trait("y", "quantitative", y), terms)
+        pvalues = dict(zip(result.pairs, result.pair_pvalues, strict=True))
+        (effect,) = interaction_effects(y, terms, [], (0, 1), logistic=False)
+        covers = effect.ci_lower < 0.3 < effect.ci_upper
+        found.append((pvalues["b", "c"], result.pairs[0] == ("a", "b"), pvalues["a", "b"], covers))
+    borrowed, first, true_pair, covered = np.array(found).T
+    yield level_check("b:c is blamed", borrowed)
+    yield Check("a:b is the strongest", first.mean(), rate_bounds(0.75, replicates)[0])
+    yield Check("a:b is blamed", np.mean(true_pair <= 0.05))
+    yield Check("coverage of a:b's interval", covered.mean(), *rate_bounds(0.95, replicates))
+
+
 STUDIES: dict[str, Study] = {
     "additivity-rates": level_and_power,
     "additivity-sizes": larger_samples,
     "additivity-lopsided": lopsided_responses,
+    "additivity-odds": log_odds,
+    "additivity-blame": blame,
 }

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 
 from gwsieve.arrays import Floats
 from gwsieve.stats.cox import CoxModel
+from gwsieve.table_tests.statistics.hazards import HazardModel
 from gwsieve.table_tests.statistics.survival import survival
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
@@ -94,6 +96,41 @@ def small_levels(sizes: list[int], rng: np.random.Generator) -> Data:
     return follow_up(rng, np.zeros(len(codes)), 1.0), [site], []
 
 
+def recruited(rng: np.random.Generator, n: int, n_strata: int = 1) -> tuple[Trait, Floats, Floats]:
+    """Age as the time, with entry at 40 to 70 and a hazard that doubles every eight years.
+
+    Also returns the rows' standardised age at entry, and their strata's log hazards.
+    """
+    entry, strata = rng.uniform(40, 70, n), rng.integers(n_strata, size=n)
+    log_hazard, growth = rng.normal(size=n_strata)[strata] * (n_strata > 1), math.log(2) / 8
+    at_entry = 0.03 * np.exp(growth * (entry - 55) + log_hazard)
+    failure = np.log1p(growth * rng.exponential(size=n) / at_entry) / growth
+    censored = rng.uniform(5, 15, n)
+    age = entry + np.minimum(failure, censored)
+    trait = Trait(
+        "age", "survival", age, failure <= censored, entry, strata if n_strata > 1 else None
+    )
+    return trait, (entry - 55) / 9, log_hazard
+
+
+def follows_entry(rng: np.random.Generator) -> Data:
+    trait, entry, _ = recruited(rng, N)
+    return trait, [Variable("z", entry + rng.normal(size=N))], []
+
+
+def follows_entry_in_years(rng: np.random.Generator) -> Data:
+    trait, entry, _ = recruited(rng, N)
+    assert trait.entry is not None
+    trait = replace(trait, values=np.ceil(trait.values), entry=np.ceil(trait.entry) - 1)
+    return trait, [Variable("z", entry + rng.normal(size=N))], []
+
+
+def allele_by_stratum(n_strata: int, rng: np.random.Generator) -> Data:
+    trait, entry, log_hazard = recruited(rng, 2 * N, n_strata)
+    copies = rng.binomial(2, special.expit(log_hazard + entry - 3))
+    return trait, [Variable("snp", 1.0 * copies)], [Variable("w", rng.normal(size=2 * N))]
+
+
 # Rejection rates at 0.05 from an independent implementation: kernel, bdc1, bdc2, Cox.
 # Cox's under tied times is the nominal level.
 REFERENCE: dict[str, tuple[Model, tuple[float | None, ...]]] = {
@@ -142,7 +179,7 @@ def level_and_power(run: Run) -> Iterator[Check]:
         for method, rate in zip(("kernel", "bdc1", "bdc2", "Cox"), rates, strict=True):
             if rate is None:
                 continue
-            replicates = run.size(500, 5) if method.startswith("bdc") else run.size(2_000, 40)
+            replicates = run.size(500, 10) if method.startswith("bdc") else run.size(2_000, 40)
             pvalues = simulate(model, method, replicates, rng)
             if method == "kernel" and setting.startswith("null"):
                 nulls[setting] = pvalues
@@ -174,8 +211,41 @@ def confounding(run: Run) -> Iterator[Check]:
         yield level_check(f"{setting}, {n} rows", pvalues)
 
 
+def delayed_entry(run: Run) -> Iterator[Check]:
+    """`kernel` with age as the time, where the tested column follows the age at entry."""
+    settings: dict[str, Model] = {
+        "entry": follows_entry,
+        "entry, in whole years": follows_entry_in_years,
+        "entry, an allele, 5 strata": partial(allele_by_stratum, 5),
+        "entry, an allele, 80 strata": partial(allele_by_stratum, 80),
+    }
+    rng, nulls = run.rng(), {}
+    for setting, model in settings.items():
+        pvalues = nulls[setting] = simulate(model, "kernel", run.size(5_000, 60), rng)
+        for level in (0.05, 0.001):
+            yield level_check(f"{setting}: p ≤ {level}", pvalues, level)
+    run.qq_plot(nulls)
+
+
+def descriptions(run: Run) -> Iterator[Check]:
+    """The coverage of a hazard ratio, and false alarms of its two checks, for a straight effect."""
+    rng, replicates, found = run.rng(), run.size(2_000, 60), []
+    for _ in range(replicates):
+        trait, tested, _ = shaped("linear", 1.0, rng)
+        model = HazardModel(trait, tested, [])
+        (ratio,), (shape,) = model.ratios(), model.shape_tests()
+        covers = ratio.ci_lower < math.exp(0.3) < ratio.ci_upper
+        found.append((covers, shape.p_proportional, shape.p_curve))
+    covered, p_proportional, p_curve = np.array(found).T
+    yield Check("coverage of the hazard ratio", covered.mean(), *rate_bounds(0.95, replicates))
+    yield level_check("said to change over time", p_proportional)
+    yield level_check("said to curve", p_curve)
+
+
 STUDIES: dict[str, Study] = {
     "survival-rates": level_and_power,
     "survival-tails": tails,
     "survival-confounding": confounding,
+    "survival-entry": delayed_entry,
+    "survival-descriptions": descriptions,
 }

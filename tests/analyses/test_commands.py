@@ -74,7 +74,11 @@ def test_column_name_does_not_become_a_formula(frame, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "name", "start"),
-    [("survival", "km.png", b"\x89PNG"), ("additivity", "fit.pdf", b"%PDF")],
+    [
+        ("survival", "km.png", b"\x89PNG"),
+        ("additivity", "fit.pdf", b"%PDF"),
+        ("significance", "fit.svg", b"<?xml"),
+    ],
 )
 def test_plot_is_written_in_the_format_of_its_name(command, name, start, run, tmp_path):
     run(command, COMMANDS[command] + " --plot", tmp_path / name)
@@ -89,7 +93,6 @@ def test_plot_is_written_in_the_format_of_its_name(command, name, start, run, tm
         ("--out", "out.txt", ".tsv, .parquet"),
         ("--out", "absent/out.tsv", "no writable folder"),
         ("--plot", "plot.doc", ".png"),
-        ("--each --plot", "plot.png", "draws one test"),
     ],
 )
 def test_unusable_output_exits_2_and_keeps_the_input(flag, name, message, run, table, tmp_path):
@@ -99,3 +102,52 @@ def test_unusable_output_exits_2_and_keeps_the_input(flag, name, message, run, t
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("name", ["IID", "Sample ID", "patient"])
+def test_repeated_ids_are_refused(command, name, run, frame, table):
+    pd.concat([frame] * 3).rename(columns={"IID": name}).to_csv(table, sep="\t", index=False)
+    result = run(command, COMMANDS[command] + " --id-column patient" * (name == "patient"))
+    assert result.exit_code == 2
+    assert "'S0' is repeated" in result.stderr
+
+
+def test_ids_may_repeat_across_families_or_as_strata(frame):
+    pairs = frame.assign(IID=frame.index // 2)
+    flags = {"time": "time", "event": "dead", "test": "a"}
+    assert survival_test(pairs.assign(FID=frame.index % 2), **flags).n == 200
+    assert survival_test(pairs, strata="IID", **flags).strata == ("IID",)
+
+
+def test_survival_reports_ratios_medians_and_the_design(run, frame, table):
+    frame.assign(start=frame.time * (frame.index % 3) / 4).to_csv(table, sep="\t", index=False)
+    flags = f"{SURVIVAL} --test a --entry START --strata site"
+    (effect,) = json.loads(run("survival", flags + " --json").stdout)["effects"]
+    assert (effect["term"], effect["direction"]) == ("a", "higher")
+    assert 1 < effect["ci_lower"] < effect["hazard_ratio"] < effect["ci_upper"]
+    verdict = run("survival", flags).stdout
+    assert "Efron's ties, entry at start, stratified by site" in verdict
+    assert f"a per unit: {effect['hazard_ratio']:.2f} (95% CI" in verdict
+    assert verdict.count(", median ") == 4
+
+
+def test_entry_at_the_exit_names_the_row(run, frame, table):
+    frame.assign(start=frame.time * (frame.index == 4)).to_csv(table, sep="\t", index=False)
+    result = run("survival", f"{SURVIVAL} --test a --entry start")
+    assert result.exit_code == 2
+    assert "line 6" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"), [("", "log odds of dead"), ("--scale RISK", "risk of dead")]
+)
+def test_additivity_verdict_names_the_scale(flag, words, run):
+    assert words in run("additivity", f"--response dead --terms a,b {flag}").stdout
+
+
+def test_out_has_numbers_where_each_test_has_one_effect(frame, tmp_path):
+    path = tmp_path / "out.parquet"
+    results = survival_test(frame, time="time", event="dead", test="a,b", each=True, out=path)
+    ratios = [result.effects[0].hazard_ratio for result in results]
+    assert pd.read_parquet(path).effects_hazard_ratio.tolist() == ratios

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from gwsieve.errors import InputError
 from gwsieve.table_tests.statistics.additive_model import AdditiveDesign, Basis
@@ -126,8 +126,8 @@ def test_bad_input_is_named(additive, x):
         ("'b' is constant", additive, [x[0], np.ones(300)]),
         ("Too few rows: 4", additive[:4], x[:, :4]),
         ("Too few rows: 12", additive[:12], x[:, :12]),
-        ("--allow a:z must join", additive, x, [("a", "z")]),
-        ("--allow a:a must join", additive, x, [("a", "a")]),
+        ("interaction a:z must join", additive, x, [("a", "z")]),
+        ("interaction a:a must join", additive, x, [("a", "a")]),
         ("nothing is left", additive, x, [("a", "b", "c")]),
         ("fits the response exactly", x[0] + x[1] ** 2, x),
         ("one follows from another", additive, [halves, 1 - halves]),
@@ -138,5 +138,30 @@ def test_bad_input_is_named(additive, x):
 
 def test_table_too_large_to_resample_names_the_method_that_takes_it(rng):
     y, *x = rng.random((3, MAX_RESAMPLED_ROWS + 1))
-    with pytest.raises(InputError, match="--method interaction"):
+    with pytest.raises(InputError, match="the interaction method"):
         run(y, x, [], "hsic")
+
+
+def test_binary_response_is_tested_on_log_odds_unless_risk_is_asked_for(rng):
+    g, age = 1.0 * rng.binomial(2, 0.3, 8_000), rng.normal(size=8_000)
+    terms = [Variable("g", g), Variable("age", age)]
+
+    def test(log_odds, **options):
+        cases = rng.random(8_000) < special.expit(log_odds)
+        return additivity(Trait("y", "binary", 1.0 * cases), terms, **options)
+
+    adding = test(g + age - 2.5)
+    assert (adding.scale, adding.pvalue > 0.01) == ("log-odds", True)
+    assert test(g + age - 2.5, scale="risk").pvalue < 1e-6
+    assert test(g + age - 2.5 - 0.5 * g * age).pvalue < 1e-6
+    with pytest.raises(InputError, match="set the scale to risk"):
+        test(g, method="hsic")
+    with pytest.raises(InputError, match="for a binary response"):
+        additivity(Trait("y", "quantitative", g + age), terms, scale="risk")
+
+
+def test_correlated_term_does_not_borrow_an_interaction(rng):
+    a, b, spread, noise = rng.normal(size=(4, 3_000))
+    result = run(a * b + noise, [a, b, a + spread / 2])
+    assert result.pairs[0] == ("a", "b")
+    assert result.pair_pvalues[0] < 1e-6 < 0.01 < result.pair_pvalues[1]

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from gwsieve.errors import InputError
+from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.quadratic import chi_square_mixture_tail
 from gwsieve.table_tests.statistics.bdc import impute_failures
 from gwsieve.table_tests.statistics.checks import MAX_RESAMPLED_ROWS
@@ -139,10 +140,11 @@ def test_bad_input_is_named(trial):
         ("'one' is constant", days, [Variable("one", np.ones(120))]),
         ("Too few rows: 6", days.take(few), [age.take(few)]),
         ("'age' is named 2 times", days, [age], [age]),
-        ("'age' follows from the --adjust", days, [age], [months]),
+        ("'age' follows from the adjusting", days, [age], [months]),
         ("does not converge", days, [age], [Variable("copy", days.values)]),
         ("nothing to test", first_censored, [Variable("z", first_censored.event * 1.0)]),
-        ("cannot take --adjust", days, [age], [trial.dose], "bdc1"),
+        ("cannot take adjusters", days, [age], [trial.dose], "bdc1"),
+        ("delayed entry", trial.staggered, [age], [], "bdc2"),
         ("same time", uncensored(np.ones(120)), [age], [], "bdc1"),
         ("at least 1", days, [age], [], "bdc2", 0),
         ("Unknown method", days, [age], [], "cox"),
@@ -153,7 +155,7 @@ def test_bad_input_is_named(trial):
 
 def test_table_too_large_to_resample_names_the_method_that_takes_it():
     time = np.arange(MAX_RESAMPLED_ROWS + 1.0)
-    with pytest.raises(InputError, match="--method kernel"):
+    with pytest.raises(InputError, match="the kernel method"):
         survival(uncensored(time), [Variable("z", time)], method="bdc1")
 
 
@@ -161,3 +163,35 @@ def test_id_like_column_is_refused_by_name():
     names = Variable.categorical("name", np.arange(50_000), [str(i) for i in range(50_000)])
     with pytest.raises(InputError, match="'name' has 50,000 levels"):
         survival(uncensored(np.arange(50_000.0)), [names])
+
+
+def test_splitting_follow_up_at_a_later_entry_changes_nothing(trial):
+    whole = trial.years
+    cut = np.floor(whole.values / 2) + 0.25
+    late = np.flatnonzero(cut < whole.values)
+    split = Trait(
+        "time",
+        "survival",
+        np.r_[np.minimum(cut, whole.values), whole.values[late]],
+        np.r_[whole.event & (cut >= whole.values), whole.event[late]],
+        entry=np.r_[np.zeros(120), cut[late]],
+    )
+    site = trial.site.take(np.r_[np.arange(120), late])
+    expected = survival(whole, [trial.site]).p_linear
+    assert survival(split, [site]).p_linear == pytest.approx(expected, rel=1e-3)
+
+
+def test_strata_remove_what_differs_between_them(rng):
+    centre = rng.integers(20, size=600)
+    trait = uncensored(rng.exponential(1.0 + centre))
+    z = Variable("z", centre + rng.normal(size=600))
+    assert survival(trait, [z]).pvalue < 1e-10
+    assert survival(replace(trait, strata=centre), [z]).pvalue > 0.05
+
+
+def test_high_hazard_in_30_carriers_is_as_clear_as_by_the_likelihood_ratio(rng):
+    carrier = 1.0 * (np.arange(5_000) < 30)
+    trait = uncensored(rng.exponential(5.0**-carrier))
+    ratio = CoxModel(trait.values, trait.event, np.empty((5_000, 0))).refit_with(carrier)
+    found = np.log(survival(trait, [Variable("snp", carrier)]).pvalue)
+    assert found == pytest.approx(stats.chi2.logsf(ratio.likelihood_ratio, 1), rel=0.2)

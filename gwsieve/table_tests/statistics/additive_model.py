@@ -1,15 +1,19 @@
 """The null model of the additivity tests: splines for main effects and allowed interactions."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import BSpline
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Floats, Ints
+from gwsieve.errors import InputError
 from gwsieve.stats.quadratic import whitener
+from gwsieve.stats.ranks import normal_scores
 from gwsieve.table_tests.statistics.checks import check_width
-from gwsieve.table_tests.statistics.features import Members, Ranks, row_chunks, row_products
+from gwsieve.table_tests.statistics.features import Members, row_products
+from gwsieve.table_tests.statistics.groups import sorted_levels
 from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable, standardise
 
 _DEGREE = 3
@@ -34,7 +38,7 @@ class Basis:
     def is_skewed_spline(self) -> bool:
         return self._knots is not None and abs(float(np.mean(self._values**3))) > _MAX_SKEWNESS
 
-    def rows(self, rows: slice) -> Floats:
+    def rows(self, rows: Ints | slice) -> Floats:
         if self._knots is None:
             return (self._values[rows, None] == self._distinct).astype(float)
         return BSpline(self._knots, np.eye(self.width), _DEGREE)(self._values[rows])
@@ -51,8 +55,26 @@ class Basis:
         return (bends.T * np.tile(halves, 2)) @ bends
 
 
+class Contrasts(Basis):
+    """A number as it is, in standard deviations of `unit`, or each level against the first."""
+
+    def __init__(self, variable: Variable) -> None:
+        self._knots, self._values = None, standardise(variable.values)
+        self.names, self.reference, self.unit = [variable.name], None, float(variable.values.std())
+        if variable.levels is not None:
+            codes = sorted_levels(variable)
+            self.reference, *self.names = (f"{variable.name}={variable.levels[c]}" for c in codes)
+            self._values, self._distinct, self.unit = variable.values, np.array(codes[1:]), 1.0
+        self.width = len(self.names)
+
+    def rows(self, rows: Ints | slice) -> Floats:
+        return super().rows(rows) if self.reference else self._values[rows, None]
+
+
 class AdditiveDesign:
     """A block of columns for each term, then a tensor product for each allowed set.
+
+    Last may come the plain `product` of some terms, whose coefficients a reader can interpret.
 
     A skewed term gets a second block, on its normal scores. Splines on its own scale cannot follow
     a logarithm, and through a correlated term the misfit would pass for an interaction.
@@ -66,21 +88,28 @@ class AdditiveDesign:
     """
 
     def __init__(
-        self, terms: Sequence[Variable], allowed: Collection[Members], min_intervals: int = 1
+        self,
+        terms: Sequence[Variable],
+        allowed: Collection[Members],
+        min_intervals: int = 1,
+        product: Members = (),
     ) -> None:
-        self.n_rows = len(terms[0].values)
-        intervals = math.isqrt(math.isqrt(self.n_rows))
+        self.terms, self.n_rows = terms, len(terms[0].values)
+        intervals = int(self.n_rows**0.25)  # A spline's bias then fades faster than its noise.
         self.blocks: list[list[Basis]] = []
         self.owners: list[Members] = []
         for index, term in enumerate(terms):
             bases = [Basis(term, max(min_intervals, intervals))]
             if bases[0].is_skewed_spline:
-                bases.append(Basis(Variable(term.name, Ranks(term).normal_scores()), intervals))
+                bases.append(Basis(Variable(term.name, normal_scores(term.values)), intervals))
             self.blocks += [[basis] for basis in bases]
             self.owners += [(index,)] * len(bases)
         self.owners += allowed
         for members in allowed:
             self.blocks.append([Basis(terms[m], max(1, intervals // 3)) for m in members])
+        if product:
+            self.owners.append(product)
+            self.blocks.append([Contrasts(terms[m]) for m in product])
         self.spans: list[slice] = []
         self.width = 0
         for block in self.blocks:
@@ -90,26 +119,43 @@ class AdditiveDesign:
         check_width(self.width, MAX_DESIGN_COLUMNS, terms)
 
     def rows(self, rows: slice) -> Floats:
-        return np.hstack([row_products([b.rows(rows) for b in block]) for block in self.blocks])
+        return self._build([rows] * len(self.terms))
 
-    def fit(self, y: Floats) -> dict[Members, Floats]:
-        """Each term's and allowed set's part of the least-squares fit, centred."""
-        coefficients = self._least_squares(y - y.mean())
-        parts = {owner: np.zeros(self.n_rows) for owner in self.owners}
-        for rows in row_chunks(self.n_rows):
-            design = self.rows(rows)
-            for owner, span in zip(self.owners, self.spans, strict=True):
-                parts[owner][rows] += design[:, span] @ coefficients[span]
-        return {owner: part - part.mean() for owner, part in parts.items()}
+    def at(self, rows: Mapping[int, Ints]) -> Floats:
+        """The design where some terms take their values from `rows`, and the others are typical."""
+        shape = np.broadcast_shapes(*(each.shape for each in rows.values()))
+        return self._build(
+            [
+                np.broadcast_to(rows.get(term, typical), shape)
+                for term, typical in enumerate(self._typical_rows)
+            ]
+        )
 
-    def _least_squares(self, y: Floats) -> Floats:
-        gram, moments = np.zeros((self.width, self.width)), np.zeros(self.width)
-        for rows in row_chunks(self.n_rows):
-            design = self.rows(rows)
-            gram += design.T @ design
-            moments += y[rows] @ design
-        root = orthonormaliser(gram)
-        return root @ (moments @ root)
+    def _build(self, rows: Sequence[Ints | slice]) -> Floats:
+        return np.hstack(
+            [
+                row_products([basis.rows(rows[m]) for basis, m in zip(block, owner, strict=True)])
+                for block, owner in zip(self.blocks, self.owners, strict=True)
+            ]
+        )
+
+    @cached_property
+    def _typical_rows(self) -> list[int]:
+        """For each term, a row with its median or its commonest level."""
+        return [
+            int(np.argmax(term.values == np.bincount(term.values.astype(int)).argmax()))
+            if term.levels
+            else int(np.argsort(term.values)[self.n_rows // 2])
+            for term in self.terms
+        ]
+
+
+def model_width(terms: Sequence[Variable], allowed: Collection[Members]) -> float:
+    """The columns of an additive model, or infinity if they are past the limit."""
+    try:
+        return AdditiveDesign(terms, allowed).width
+    except InputError:
+        return math.inf
 
 
 def orthonormaliser(gram: Floats) -> Floats:

@@ -28,7 +28,7 @@ def bdc_test(
     gaps = np.diff(outcome[order]) * 4 / len(time) ** 2
     if not gaps.any():
         raise InputError(
-            "Every event is at the same time, which leaves no distances. Use --method kernel."
+            "Every event is at the same time, which leaves no distances. Use the kernel method."
         )
     features = landmark_features(tested, _brownian_kernel, rng)
     observed = _walk(features, order, gaps)

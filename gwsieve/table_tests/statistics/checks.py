@@ -24,7 +24,7 @@ def check_method(method: str, methods: Sequence[str], n_rows: int, resamples: in
     if n_rows > MAX_RESAMPLED_ROWS:
         raise InputError(
             f"{method} resamples, and takes at most {MAX_RESAMPLED_ROWS:,} rows; the table has "
-            f"{n_rows:,}. Use --method {methods[0]}, which takes any number."
+            f"{n_rows:,}. Use the {methods[0]} method, which takes any number."
         )
     if resamples < 1:
         raise InputError(f"The number of resamples must be at least 1, not {resamples}.")

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import SMALLEST_GROUP, only_adjusts
 from gwsieve.errors import InputError
 from gwsieve.stats.combining import combine_log_p
+from gwsieve.stats.ranks import normal_scores
 from gwsieve.stats.regressions import extend_basis, project_off
 from gwsieve.stats.tails import normal_log_p
 from gwsieve.table_tests.statistics.checks import check_width
@@ -95,7 +96,7 @@ def _shapes(variable: Variable) -> Iterator[Feature]:
                 weight = (0.4 if main else 0.3) / n_values
                 yield Feature(name, f"level {label}", weight, standardise(1.0 * group), main)
         return
-    u = ndtri(ranks.midranks)[ranks.codes]
+    u = normal_scores(variable.values)
     basis = np.array([np.ones(len(z)), z])
     for form, weight, shape in (
         ("curve", 0.15, expit(u) * expit(-u)),

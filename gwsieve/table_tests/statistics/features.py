@@ -7,10 +7,10 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.errors import InputError
+from gwsieve.stats.ranks import midranks
 from gwsieve.table_tests.statistics.checks import check_width
 from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable
 
@@ -32,16 +32,13 @@ class Ranks:
 
     def __init__(self, variable: Variable) -> None:
         self.categorical = variable.levels is not None
-        _, codes, counts = np.unique(variable.values, return_inverse=True, return_counts=True)
+        _, first, codes = np.unique(variable.values, return_index=True, return_inverse=True)
+        counts = np.bincount(codes)
         self.codes: Ints = codes
         self.shares: Floats = counts / len(codes)
-        self.midranks: Floats = (np.cumsum(counts) - counts / 2) / len(codes)
+        self.midranks: Floats = midranks(variable.values)[first]
         self.n_frequencies = 1 if self.categorical else min(MAX_COST, len(counts) - 1)
         self.width = len(counts) if self.categorical else 1
-
-    def normal_scores(self) -> Floats:
-        """Each row's rank as a normal quantile."""
-        return special.ndtri(self.midranks)[self.codes]
 
     def block(self, frequency: int) -> Floats:
         """Centred features of total variance 1, with a row per distinct value."""
@@ -104,11 +101,11 @@ class Features:
                 yield members
 
     def _terms_costing(self, cost: int, smallest: int) -> Iterator[Term]:
-        for extra in range(cost.bit_length()):
+        for extra in range(int(math.log2(cost)) + 1):
             for members in self._sets(smallest + extra):
                 choices = [range(1, min(self.ranks[m].n_frequencies, cost) + 1) for m in members]
                 for frequencies in itertools.product(*choices):
-                    if math.prod(frequencies) << extra == cost:
+                    if math.prod(frequencies) * 2**extra == cost:
                         yield Term(members, frequencies, cost)
 
     def _width(self, term: Term) -> int:

@@ -28,7 +28,7 @@ def hsic_test(
 ) -> tuple[float, float]:
     """n times the Hilbert-Schmidt independence criterion, and its bootstrap p-value."""
     design = AdditiveDesign(terms, allowed, min_intervals=8)
-    check_width(design.width, MAX_COLUMNS, terms, " --method interaction takes more.")
+    check_width(design.width, MAX_COLUMNS, terms, " The interaction method takes more.")
     y, matrix = standardise(y), design.rows(slice(None))
     inverse = _smooth_by_gcv(design, matrix, y)
     features = landmark_features(terms, lambda squared, *_: np.exp(-squared / len(terms)), rng)
@@ -82,6 +82,6 @@ def _smooth_by_gcv(design: AdditiveDesign, matrix: Floats, y: Floats) -> Floats:
     if math.isinf(gcv(strengths)):
         raise InputError(
             f"Too few rows: hsic's model of {design.width} columns fits all {len(y)} of them. "
-            "Name fewer terms, or use --method interaction."
+            "Name fewer terms, or use the interaction method."
         )
     return inverse_at(strengths)

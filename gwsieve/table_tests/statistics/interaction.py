@@ -9,34 +9,50 @@ import numpy as np
 from gwsieve.arrays import Bools, Floats
 from gwsieve.errors import InputError
 from gwsieve.stats.quadratic import NEGLIGIBLE, chi_square_mixture_tail, spectrum
+from gwsieve.table_tests.statistics.additive_fit import MIN_RESIDUAL_DF, AdditiveFit
 from gwsieve.table_tests.statistics.additive_model import AdditiveDesign, orthonormaliser
 from gwsieve.table_tests.statistics.features import Features, Members, row_chunks
 from gwsieve.variables import Variable, standardise
 
-MIN_RESIDUAL_DF = 5
 _MOST_TIED_SHARE = 0.1
 _MOST_SKEWNESS_SDS = 3
 _LEAST_VARIANCE = 0.1  # Of the average.
+_EXACT_FIT = 1e-15  # A share of the variance that is only rounding.
+_MAX_FEATURES = 256
 
 
 class InteractionTest(NamedTuple):
-    """`parts` has the p-value of each smallest set of terms that can be tested on its own."""
+    """`parts` has the p-value of each smallest set of terms that can be tested on its own.
+
+    `pvalue` is None if no interaction can be told from the additive model.
+    """
 
     statistic: float
-    pvalue: float
+    pvalue: float | None
     orders: tuple[int, ...]
     parts: dict[Members, float]
 
 
 class _Residuals:
-    """What the additive model leaves of the features and the response, some rows at a time."""
+    """What the additive model leaves of the features and the response, some rows at a time.
 
-    def __init__(self, y: Floats, design: AdditiveDesign, features: Features) -> None:
-        self._y, self._design, self._features = y, design, features
+    On log odds, each row is weighted by its standard deviation, and the response is Pearson's
+    residual. That is the least-squares problem whose scores are those of the logistic model.
+    """
+
+    def __init__(
+        self, y: Floats, design: AdditiveDesign, features: Features, logistic: bool
+    ) -> None:
+        self._design, self._features = design, features
+        self._y, self._weights = standardise(y), np.ones((len(y), 1))
+        if logistic:
+            fit = AdditiveFit(design, y, logistic)
+            self._weights = np.sqrt(fit.weights())[:, None]
+            self._y = fit.residuals() / self._weights[:, 0]
         gram = np.zeros((design.width, design.width))
         moments = np.zeros((design.width, len(features.owners) + 1))
         for rows in row_chunks(len(y)):
-            basis = design.rows(rows)
+            basis = design.rows(rows) * self._weights[rows]
             gram += basis.T @ basis
             moments += basis.T @ self._targets(rows)
         self._root = orthonormaliser(gram)
@@ -46,25 +62,26 @@ class _Residuals:
     def __iter__(self) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield the rows' orthonormal basis, their features and their errors."""
         for rows in row_chunks(len(self._y)):
-            basis = self._design.rows(rows) @ self._root
+            basis = self._design.rows(rows) @ self._root * self._weights[rows]
             left = self._targets(rows) - basis @ self._explained
             yield basis, left[:, :-1], left[:, -1]
 
     def _targets(self, rows: slice) -> Floats:
-        return np.column_stack([self._features.rows(rows), self._y[rows]])
+        return np.column_stack([self._features.rows(rows) * self._weights[rows], self._y[rows]])
 
 
 def interaction_test(
-    y: Floats, terms: Sequence[Variable], allowed: Collection[Members]
+    y: Floats, terms: Sequence[Variable], allowed: Collection[Members], logistic: bool = False
 ) -> InteractionTest:
     """A score test whose variance comes from each row's own residual.
 
     With a tied or skewed response, a small group may happen to have none of the rare large
-    residuals, and so seem precise. Then the p-value must also hold with a smoothed variance.
+    residuals, and so seem precise. Then the p-value must also hold with a smoothed variance
+    or, on log odds, with the binomial one.
     """
     design = AdditiveDesign(terms, allowed)
-    features = Features(terms, decay=1.0, cap=256, min_size=2, excluded=allowed)
-    residuals, width = _Residuals(standardise(y), design, features), len(features.owners)
+    features = Features(terms, decay=1.0, cap=_MAX_FEATURES, min_size=2, excluded=allowed)
+    residuals, width = _Residuals(y, design, features, logistic), len(features.owners)
     if len(y) < residuals.rank + MIN_RESIDUAL_DF:
         raise InputError(
             f"Too few rows: {len(y):,} complete ones leave under {MIN_RESIDUAL_DF} degrees of "
@@ -87,13 +104,15 @@ def interaction_test(
         fourth_powers += np.sum((contributions**2 @ uses.T) ** 2, axis=0)
         unexplained += float(errors @ errors)
         cubes += float(errors @ errors**2)
-    if unexplained < NEGLIGIBLE**1.5 * len(y):
+    if unexplained < _EXACT_FIT * len(y):
         raise InputError(
             "The additive model fits the response exactly, which leaves nothing to test. "
             "Check that the response is not computed from the terms."
         )
     smoothed = None
-    if _is_lopsided(y, skewness=cubes / len(y) / (unexplained / len(y)) ** 1.5):
+    if logistic:
+        smoothed = _smoothed_covariance(residuals, np.zeros(residuals.rank), least=1.0)
+    elif _is_tied_or_skewed(y, skewness=cubes / len(y) / (unexplained / len(y)) ** 1.5):
         least = _LEAST_VARIANCE * unexplained / (len(y) - residuals.rank)
         smoothed = _smoothed_covariance(residuals, variance_fit, least)
 
@@ -105,19 +124,14 @@ def interaction_test(
         return max(pvalue, chi_square_mixture_tail(statistic, spectrum(smoothed[block])))
 
     pvalue, *parts = map(tail, uses, fourth_powers)
-    if pvalue is None:
-        raise InputError(
-            f"No interaction among {', '.join(repr(term.name) for term in terms)} can be told from "
-            "their main effects: one follows from another, or too few rows have the combinations "
-            "of values that would show it. Leave out such terms, or merge rare levels."
-        )
     testable = {members: p for members, p in zip(sets, parts, strict=True) if p is not None}
     return InteractionTest(float(scores @ scores), pvalue, tuple(orders), testable)
 
 
-def _is_lopsided(y: Floats, skewness: float) -> bool:
+def _is_tied_or_skewed(y: Floats, skewness: float) -> bool:
+    skewness_sd = math.sqrt(6 / len(y))  # For normal noise.
     tied = np.unique(y, return_counts=True)[1].max() > _MOST_TIED_SHARE * len(y)
-    return bool(tied) or abs(skewness) > _MOST_SKEWNESS_SDS * math.sqrt(6 / len(y))
+    return bool(tied) or abs(skewness) > _MOST_SKEWNESS_SDS * skewness_sd
 
 
 def _smoothed_covariance(residuals: _Residuals, variance_fit: Floats, least: float) -> Floats:

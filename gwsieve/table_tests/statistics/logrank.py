@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwsieve.arrays import Bools, Floats
+from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.errors import InputError
+from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.quadratic import NEGLIGIBLE, chi_square_mixture_tail, spectrum, whitener
+from gwsieve.stats.ranks import normal_scores
 from gwsieve.stats.risk_sets import RiskSets
 from gwsieve.table_tests.statistics.adjusted_hazard import fit_adjusters, timed_adjusters
 from gwsieve.table_tests.statistics.checks import check_width
 from gwsieve.table_tests.statistics.features import Features, row_chunks
 from gwsieve.table_tests.statistics.rare_groups import Exposure
-from gwsieve.variables import Variable, design_matrix
+from gwsieve.variables import Trait, Variable, design_matrix
 
 MAX_FEATURES = 500
-_TIME_WEIGHTS = 4
+_TIME_WEIGHTS = 4  # A constant, then cosines of the share of events so far.
+_PART_WEIGHTS = np.array([0.75, 0.25])  # Of any shape, and of a trend.
 
 
 class KernelTest(NamedTuple):
@@ -27,19 +30,14 @@ class KernelTest(NamedTuple):
     p_linear: float
 
 
-def kernel_test(
-    time: Floats, event: Bools, tested: Sequence[Variable], adjust: Sequence[Variable]
-) -> KernelTest:
+def kernel_test(trait: Trait, tested: Sequence[Variable], adjust: Sequence[Variable]) -> KernelTest:
     """Combine a test of every feature at every time weight with a linear log-rank test."""
     features = Features(tested, decay=0.5, cap=64)
     n_features = len(features.owners)
     check_width(n_features, MAX_FEATURES, tested)
-    linear = [
-        variable if variable.levels else Variable("", ranks.normal_scores())
-        for variable, ranks in zip(tested, features.ranks, strict=True)
-    ]
-    trends = design_matrix(linear, len(time)).matrix
-    adjusters, model = fit_adjusters(time, event, tested, trends, adjust)
+    linear = [v if v.levels else Variable("", normal_scores(v.values)) for v in tested]
+    trends = design_matrix(linear, len(trait.values)).matrix
+    adjusters, model = fit_adjusters(trait, tested, trends, adjust)
     risk_sets, risk = model.risk_sets, model.relative_risk
     timed = timed_adjusters(adjust, model)
     columns = np.hstack([features.rows(slice(None)), timed, trends, adjusters])
@@ -47,10 +45,12 @@ def kernel_test(
     trend = slice(n_timed, n_timed + trends.shape[1])
     for part in slice(n_features), trend:
         explained = adjusters.T @ columns[:, part]
-        for rows in row_chunks(len(time)):
+        for rows in row_chunks(len(trait.values)):
             columns[rows, part] -= adjusters[rows] @ explained
+    if trait.strata is not None:
+        _centre_within(trait.strata, columns)
 
-    scores = _Scores(risk_sets, risk, columns, n_timed)
+    scores = _LogRankScores(risk_sets, risk, columns, n_timed)
     place = np.arange(len(scores.column))
     proportional = (place >= trend.stop) & (place < columns.shape[1])
     changing = proportional | (scores.column >= n_features) & (scores.column < n_timed)
@@ -58,7 +58,7 @@ def kernel_test(
     tests = []
     for nuisance in (proportional, changing) if timed.size else (proportional,):
         scores.regress_out(nuisance)
-        if scores.covariance.diagonal()[trend].sum() < NEGLIGIBLE * event.sum():
+        if scores.covariance.diagonal()[trend].sum() < NEGLIGIBLE * len(risk_sets.events):
             names = ", ".join(repr(variable.name) for variable in tested)
             raise InputError(
                 f"At no event time do the rows at risk differ both in outcome and in {names}, so "
@@ -68,19 +68,23 @@ def kernel_test(
     return max(tests, key=lambda test: test.pvalue)
 
 
-def _combined(scores: "_Scores", n_features: int, trend: slice) -> KernelTest:
+def _centre_within(strata: Ints, columns: Floats) -> None:
+    """No score changes, but the tail correction needs what an event adds within its stratum."""
+    sizes = np.bincount(strata)[strata]
+    for column in columns.T:
+        column -= np.bincount(strata, column)[strata] / sizes
+
+
+def _combined(scores: "_LogRankScores", n_features: int, trend: slice) -> KernelTest:
     select = np.eye(len(scores.values))
     statistic, p_kernel = scores.test(select[:, scores.column < n_features], all_skewed=False)
     whitened = select[:, trend] @ whitener(scores.covariance[trend, trend])
     _, p_linear = scores.test(whitened, all_skewed=True)
-
-    # Cauchy's combination. Near 1, either p-value would outvote any evidence in the other.
-    cotangents = 1 / np.tan(np.pi * np.minimum([p_kernel, p_linear], 0.99))
-    pvalue = math.atan2(1, cotangents @ [0.75, 0.25]) / math.pi
+    pvalue = math.exp(combine_log_p(np.log([[p_kernel], [p_linear]]), _PART_WEIGHTS)[0])
     return KernelTest(statistic, pvalue, p_kernel, p_linear)
 
 
-class _Scores:
+class _LogRankScores:
     """Observed minus expected sums over the events, and their covariance.
 
     The scores are those of all `columns`, then of the first `n_timed` under each further time

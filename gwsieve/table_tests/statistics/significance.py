@@ -11,8 +11,9 @@ from scipy.special import ndtri_exp
 
 from gwsieve.association.split import SplitTest, distinct_rows
 from gwsieve.errors import InputError
-from gwsieve.table_tests.statistics.checks import MIN_ROWS, check_columns, check_method
+from gwsieve.table_tests.statistics.checks import check_columns, check_method
 from gwsieve.table_tests.statistics.covariance import covariance_test
+from gwsieve.table_tests.statistics.effects import Effect
 from gwsieve.table_tests.statistics.result import Result
 from gwsieve.variables import Trait, Variable, design_matrix
 
@@ -34,6 +35,11 @@ class SignificanceResult(Result):
         mean little unless it is small.
     mse_null, mse_full, kappa : float or None
         `split`: the parts of T, in the response's units.
+    scale : str
+        Of `effects`: "log-odds" for a binary response, and else "response", "log" or "rank".
+    effects : tuple of Effect
+        The shape of each tested column's effect: how far each of its values or quartiles is from
+        the first, beside smooth main effects of all other columns.
     """
 
     neg_log10_p: float
@@ -43,6 +49,8 @@ class SignificanceResult(Result):
     mse_null: float | None = None
     mse_full: float | None = None
     kappa: float | None = None
+    scale: str = "response"
+    effects: tuple[Effect, ...] = ()
 
 
 def significance(
@@ -57,9 +65,9 @@ def significance(
     `split` is the test of Shen et al. (2021). `crossfit` has far more power.
     """
     n_rows = len(response.values)
-    check_method(method, METHODS, min(n_rows, MIN_ROWS), resamples=1)  # Neither method resamples.
+    check_method(method, METHODS, n_rows, resamples=None)
     if not tested:
-        raise InputError("Name at least one column to test, with --test.")
+        raise InputError("Name at least one column to test.")
     check_columns([response, *tested, *adjust])
     seed = int(np.random.default_rng(rng).integers(2**63))
 
@@ -85,6 +93,6 @@ def significance(
     if math.isnan(parts["log_p"]):
         raise InputError(
             f"The split statistic is undefined: the null network fits {response.name!r} exactly, "
-            "or leaves errors of one size. Adjust for fewer columns, or use --method crossfit."
+            "or leaves errors of one size. Adjust for fewer columns, or use the crossfit method."
         )
     return result(**parts)

@@ -7,7 +7,10 @@ from functools import partial
 import numpy as np
 
 from gwsieve.errors import InputError
+from gwsieve.table_tests.statistics.bdc import bdc_test
 from gwsieve.table_tests.statistics.checks import check_columns, check_method
+from gwsieve.table_tests.statistics.hazards import HazardRatio, ShapeTests
+from gwsieve.table_tests.statistics.kaplan_meier import Group
 from gwsieve.table_tests.statistics.logrank import kernel_test
 from gwsieve.table_tests.statistics.resampling import Progress
 from gwsieve.table_tests.statistics.result import Result
@@ -29,6 +32,14 @@ class SurvivalResult(Result):
         The two parts of `kernel`'s p-value: any shape of effect, and a steady trend.
     resamples : int or None
         The permutations behind the p-value of `bdc1` or `bdc2`.
+    entry, strata
+        The columns of delayed entry and of the strata, if any.
+    effects : tuple of HazardRatio
+        One for each tested number, and for each level of a category but its reference.
+    shapes : tuple of ShapeTests
+        For each tested column, the tests of proportional hazards and of a straight line.
+    groups : tuple of Group
+        Events and median survival, by each tested column's values or quartiles.
     """
 
     n_events: int
@@ -36,6 +47,11 @@ class SurvivalResult(Result):
     p_kernel: float | None = None
     p_linear: float | None = None
     resamples: int | None = None
+    entry: str | None = None
+    strata: tuple[str, ...] = ()
+    effects: tuple[HazardRatio, ...] = ()
+    shapes: tuple[ShapeTests, ...] = ()
+    groups: tuple[Group, ...] = ()
 
 
 def survival(
@@ -62,10 +78,10 @@ def survival(
     if time.min() < 0:
         raise InputError(
             f"Column {trait.name!r} has {np.count_nonzero(time < 0):,} negative time(s), down to "
-            f"{time.min():g}. Correct them, or name the value in --missing if it means unknown."
+            f"{time.min():g}. Correct them, or declare the value missing if it means unknown."
         )
     if not tested:
-        raise InputError("Name at least one column to test, with --test.")
+        raise InputError("Name at least one column to test.")
     check_columns([*tested, *adjust])
     result = partial(
         SurvivalResult,
@@ -76,15 +92,12 @@ def survival(
         adjusted_for=tuple(variable.name for variable in adjust),
     )
     if method == "kernel":
-        return result(**kernel_test(time, event, tested, adjust)._asdict())
-    if adjust:
+        return result(**kernel_test(trait, tested, adjust)._asdict())
+    if adjust or trait.entry is not None or trait.strata is not None:
         raise InputError(
-            f"{method} cannot take --adjust: permuting would cut the tested columns' link to the "
-            "adjusters. Use --method kernel."
+            f"{method} cannot take adjusters, strata or delayed entry: permuting would cut the "
+            "tested columns' link to them. Use the kernel method."
         )
-
-    from gwsieve.table_tests.statistics.bdc import bdc_test  # Loads numba.
-
     statistic, pvalue = bdc_test(
         time, event, tested, method == "bdc2", resamples, np.random.default_rng(rng), progress
     )
