@@ -36,23 +36,16 @@ class RiskSets:
         # A key orders times by stratum first, so each row is at risk over one run of event keys.
         times = np.unique(time[event])
         span = len(times) + 1
-        origin = span * (0 if strata is None else np.unique(strata, return_inverse=True)[1])
+        codes = np.zeros(len(time), int) if strata is None else strata
+        origin = span * np.unique(codes, return_inverse=True)[1]
         exit_key = origin + np.searchsorted(times, time, side="right")
         self.events = np.flatnonzero(event)[np.argsort(exit_key[event], kind="stable")]
         keys, first_event, self.time_index, self.event_counts = np.unique(
             exit_key[self.events], return_index=True, return_inverse=True, return_counts=True
         )
         self.event_times = times[keys % span - 1]
-        self._opens_stratum = np.diff(keys // span, prepend=-1) > 0
-
-        def latest_event(key: Ints) -> Ints:
-            """Its place in `event_times`, counted from 1; 0 if the stratum has had none."""
-            place = np.searchsorted(keys, key, side="right")
-            return np.where(np.append(-1, keys)[place] > origin, place, 0)
-
-        self._exit, self._entry = latest_event(exit_key), None
-        if entry is not None:
-            self._entry = latest_event(origin + np.searchsorted(times, entry, side="right"))
+        entry_key = origin + (0 if entry is None else np.searchsorted(times, entry, side="right"))
+        self._first, self._stop = (np.searchsorted(keys, k, "right") for k in (entry_key, exit_key))
         self.at_risk = self.totals_by_time(np.ones(len(time))).astype(np.int64)
 
         # Efron's rule: the k-th of d tied events sees each of them with the weight 1 - k/d.
@@ -62,12 +55,8 @@ class RiskSets:
 
     def totals_by_time(self, values: Floats) -> Floats:
         """For each of `event_times`, the sum of the rows' `values` over those at risk."""
-        size = len(self.event_times) + 1
-        change = np.bincount(self._exit, values, size)
-        if self._entry is not None:
-            change -= np.bincount(self._entry, values, size)
-        closes_stratum = np.roll(self._opens_stratum, -1)
-        return _running_sums(change[:0:-1].copy(), closes_stratum[::-1].copy())[::-1]
+        values = np.require(values, float, ["C", "W"])  # One compiled form serves all callers.
+        return _totals(values, self._first, self._stop, len(self.event_times))
 
     def totals(self, values: Floats) -> Floats:
         """For each event, the sum of the rows' `values` over those at risk."""
@@ -78,11 +67,9 @@ class RiskSets:
 
     def exposures(self, values: Floats) -> Floats:
         """For each row, the sum of the events' `values` over those at which it is at risk."""
-        by_time = np.bincount(self.time_index, values)
-        running = np.append(0.0, _running_sums(by_time, self._opens_stratum))
-        sums = running[self._exit]
-        if self._entry is not None:
-            sums -= running[self._entry]
+        sums = _exposures(
+            np.bincount(self.time_index, values).astype(float), self._first, self._stop
+        )
         if self._discount is not None:
             sums[self.events] -= self._sum_over_ties(values * self._discount)
         return sums
@@ -100,13 +87,46 @@ class RiskSets:
         return np.append(1.0, np.cumprod(1 - self.event_counts / self.at_risk))
 
     def _sum_over_ties(self, values: Floats) -> Floats:
-        return np.bincount(self.time_index, values)[self.time_index]
+        return np.bincount(self.time_index, values).astype(float)[self.time_index]
+
+
+# Both kernels take one running sum from another. Risks can differ by e^40 where a coefficient has
+# no finite estimate, so each sum carries its rounding error along, which doubles its digits.
+
+
+@kernel(inline="always")
+def _add(total: float, error: float, value: float) -> tuple[float, float]:
+    """Knuth's two-sum."""
+    rounded = total + value
+    taken = rounded - total
+    return rounded, error + ((total - (rounded - taken)) + (value - taken))
 
 
 @kernel()
-def _running_sums(values: Floats, restart: Bools) -> Floats:
-    """Accumulate in place. Restarting keeps a stratum's rounding out of the next one's sums."""
-    for i in range(1, len(values)):
-        if not restart[i]:
-            values[i] += values[i - 1]
-    return values
+def _totals(values: Floats, first: Ints, stop: Ints, n_times: int) -> Floats:
+    """At each time, the sum of the `values` of the rows with first <= time < stop."""
+    change = np.zeros((n_times + 1, 2))
+    for row, value in enumerate(values):
+        low, high = first[row], stop[row]
+        if low < high:
+            change[high, 0], change[high, 1] = _add(change[high, 0], change[high, 1], value)
+            if low:
+                change[low, 0], change[low, 1] = _add(change[low, 0], change[low, 1], -value)
+    totals, total, error = np.empty(n_times), 0.0, 0.0
+    for time in range(n_times, 0, -1):
+        total, error = _add(total, error + change[time, 1], change[time, 0])
+        totals[time - 1] = total + error
+    return totals
+
+
+@kernel()
+def _exposures(values: Floats, first: Ints, stop: Ints) -> Floats:
+    """For each row, the sum of values[first:stop]."""
+    running = np.zeros((len(values) + 1, 2))
+    for time, value in enumerate(values):
+        running[time + 1, 0], running[time + 1, 1] = _add(running[time, 0], running[time, 1], value)
+    sums = np.empty(len(first))
+    for row in range(len(sums)):
+        low, high = first[row], stop[row]
+        sums[row] = (running[high, 0] - running[low, 0]) + (running[high, 1] - running[low, 1])
+    return sums

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy import special
+from statsmodels.discrete.discrete_model import Logit
 
 from gwsieve.arrays import Floats
 from gwsieve.table_tests.statistics.additivity import METHODS, additivity
@@ -177,9 +178,15 @@ def log_odds(run: Run) -> Iterator[Check]:
     for setting, (model, n) in settings.items():
         nulls[setting] = simulate(model, n, "interaction", run.size(1_000, 20), rng)
         yield level_check(setting, nulls[setting])
-    replicates = run.size(400, 20)
-    found = simulate(partial(odds, product=0.3), 2000, "interaction", replicates, rng) <= 0.05
-    yield Check("power for 0.3·genotype·age", found.mean(), rate_bounds(0.7, replicates)[0])
+    found = []
+    for _ in range(run.size(400, 30)):
+        y, (g, age) = data = odds(rng, 2000, product=0.3)
+        true_model = Logit(y, np.column_stack([np.ones(len(y)), g, age, g * age])).fit(disp=False)
+        (pvalue,) = simulate(lambda *_, data=data: data, len(y), "interaction", 1, rng)
+        found.append((pvalue, true_model.pvalues[-1]))
+    ours, best = np.mean(np.array(found) <= 0.05, axis=0)
+    yield Check("power for 0.3·genotype·age: Wald's test in the true model", best)
+    yield Check("the same: interaction", ours, rate_bounds(0.75 * best, len(found))[0])
     run.qq_plot(nulls)
 
 

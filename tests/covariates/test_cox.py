@@ -180,3 +180,11 @@ def test_column_that_is_constant_within_strata_changes_nothing(cohort, rng, n_ot
     assert model.martingale_residuals() == pytest.approx(without.martingale_residuals(), abs=1e-6)
     assert model.refit_with(x[:, 0]).estimate == pytest.approx(without.refit_with(x[:, 0]).estimate)
     assert np.isnan(without.refit_with(sex).estimate)
+
+
+def test_tiny_risk_is_not_lost_beside_those_who_enter_later():
+    time, entry = np.array([1.0, 3, 4, 5]), np.array([0.0, 2, 2, 0])
+    risk_sets = RiskSets(time, np.ones(4, bool), entry=entry, strata=np.array([0, 0, 0, 1]))
+    totals = risk_sets.totals(np.array([1e-20, 0.1, 0.7, 3.3]))
+    assert totals == pytest.approx([1e-20, 0.8, 0.7, 3.3], rel=1e-9, abs=0)
+    assert risk_sets.exposures(1 / totals)[1:] == pytest.approx([1.25, 1.25 + 1 / 0.7, 1 / 3.3])
