@@ -75,7 +75,9 @@ def _verdict(response: str, result: "AdditivityResult", level: float) -> list[st
     ]
     n_behind = sum(pvalue <= level for pvalue in result.pair_pvalues)
     lines = [f"Behind it: {pair}" for pair in pairs[:n_behind]]
-    lines = lines or [f"None stands out from the others; the strongest is {pair}" for pair in pairs[:1]]
+    lines = lines or [
+        f"None stands out from the others; the strongest is {pair}" for pair in pairs[:1]
+    ]
     return [
         f"Evidence that the {effects} interact{ending[:-1]}{caveat}.",
         *lines,
