@@ -61,7 +61,8 @@ class ScoreTails:
         additive = scores.adjusted[0]
         near_edge = log_p[far] < normal - 1  # Of what the residuals can sum to.
         given_carriers = self._structured(additive)[variants] | self._own_residuals
-        given_carriers |= scores.variance[far] < _SHRUNK * additive.left[variants]
+        average = np.array([fit.left for fit in scores.adjusted])[codings, variants]
+        given_carriers |= scores.variance[far] < _SHRUNK * average
         given_carriers |= ((which == 0) | near_edge) & (not self._null.even)
         small = near_edge | (np.abs(z) > _RECHECK_FROM)
         doubtful = np.flatnonzero(small & (given_carriers | sums.fractional[variants]))
