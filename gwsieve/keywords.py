@@ -15,6 +15,7 @@ class _Keywords(TypedDict, total=False):
     sample: Text | Iterable[Text] | None
     bgen_ref: Literal["first", "last"] | None
     dosage: Literal["auto", "DS", "GP", "GT", "HDS"] | None
+    chr_set: int | None
     pheno: Any
     pheno_name: Text | Iterable[Text] | None
     time: Text | None

@@ -67,6 +67,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["auto", "GT", "DS", "HDS", "GP"],
         _about(GENOTYPES, None, "VCF field. auto takes a record's DS, else HDS, GT or GP."),
     ] = "auto"
+    chr_set: Annotated[
+        Annotated[int, Meta(ge=-9999, le=9999)] | None,
+        _about(
+            GENOTYPES, "N", "Number of autosomes, where the data do not show it; -N if haploid."
+        ),
+    ] = None
 
     pheno: Annotated[
         Table, _about(TRAITS, "TABLE", "Table of traits. Default: the .fam or .psam file's trait.")

@@ -11,7 +11,7 @@ from gwsieve.association.genotype_rows import GenotypeRows, fill_missing
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.split import SplitTest
-from gwsieve.genotypes.regions import canonical_chromosome
+from gwsieve.genotypes.regions import human_chromosome
 from gwsieve.sums.class_sums import ClassSums
 from gwsieve.variables import design_matrix
 
@@ -54,7 +54,7 @@ def _split_keys(variants: pa.Table) -> NDArray[np.uint64]:
     alleles = table["effect_allele"].str.upper(), table["other_allele"].str.upper()
     in_order = alleles[0] <= alleles[1]
     identity = {
-        "chromosome": table["chromosome"].map(canonical_chromosome),
+        "chromosome": table["chromosome"].map(human_chromosome),
         "position": table["position"],
         "first": alleles[0].where(in_order, alleles[1]),
         "second": alleles[1].where(in_order, alleles[0]),

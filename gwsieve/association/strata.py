@@ -18,8 +18,8 @@ from gwsieve.association.trait_test import METHODS, TraitTest
 from gwsieve.blas import limit_blas
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
+from gwsieve.genotypes.genome import AUTOSOMAL, HEMIZYGOUS_SEX, SINGLE_COPY
 from gwsieve.genotypes.protocol import MALE, UNKNOWN_SEX
-from gwsieve.genotypes.regions import AUTOSOMAL, X_LINKED
 from gwsieve.settings import Settings
 from gwsieve.variables import Variable
 
@@ -53,6 +53,7 @@ class Models:
             self._strata = {AUTOSOMAL: Strata(list(pool.map(self._fit, cohorts)))}
 
     def on(self, kind: int) -> Strata:
+        kind = kind if kind in HEMIZYGOUS_SEX else AUTOSOMAL
         if kind not in self._strata:
             with _FITTING:
                 if kind not in self._strata:
@@ -62,19 +63,22 @@ class Models:
 
     def _fit_sex_linked(self, kind: int, cohort: Cohort) -> Stratum | None:
         if not knows_sex(cohort):
-            if METHODS[self._method].needs_sex and kind == X_LINKED:
+            if METHODS[self._method].needs_sex and kind not in SINGLE_COPY:
                 raise InputError(
                     f"--method {self._method} needs the samples' sex on chromosome X. Add a column "
                     "`sex` (male/female or 1/2) to the table of traits, or leave out X with "
                     "--region."
                 )
             return self._fit(cohort, hidden_sex=True)
-        cohort = cohort.take(cohort.sex != UNKNOWN_SEX if kind == X_LINKED else cohort.sex == MALE)
+        one_copy = HEMIZYGOUS_SEX[kind]
+        cohort = cohort.take(
+            cohort.sex == one_copy if kind in SINGLE_COPY else cohort.sex != UNKNOWN_SEX
+        )
         male, trait = cohort.sex == MALE, cohort.trait
         varies = len(np.unique(trait.values)) > 1 and (trait.event is None or trait.event.any())
         cohort = replace(cohort, covariates=(*cohort.covariates, Variable("sex", male * 1.0)))
         try:
-            return self._fit(cohort, haploid=male) if varies else None
+            return self._fit(cohort, haploid=cohort.sex == one_copy) if varies else None
         except InputError:  # Too few males for the covariates, say. The other variants stand.
             return None
 

@@ -21,7 +21,7 @@ from gwsieve.cli.terminal import logging_to_terminal
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
     required=True,
-    help="The file to write. A name that ends in .gz is compressed.",
+    help="The file to write. A name that ends in .gz is compressed and indexed, for tabix.",
 )
 @click.option("--pheno-name", metavar="NAME", help="The trait, where the scan had several.")
 @click.option("--build", metavar="BUILD", help="Genome build for gwas-ssf, if the scan had none.")

@@ -1,11 +1,13 @@
 """The samples that one trait is analysed in."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gwsieve.arrays import Bools, Ints
+from gwsieve.genotypes.protocol import UNKNOWN_SEX, Samples
 from gwsieve.variables import Trait, Variable
 
 # Why a genotyped sample is not analysed, in order, as the log and report say them.
@@ -50,3 +52,15 @@ class Cohort:
             columns=self.columns[rows],
             sex=self.sex[rows],
         )
+
+
+def sex_of_samples(samples: Samples, cohorts: Iterable[Cohort]) -> NDArray[np.int8]:
+    """Every genotyped sample's sex, as far as the file or these cohorts know it."""
+    sex = (
+        np.full(len(samples.iid), UNKNOWN_SEX, np.int8)
+        if samples.sex is None
+        else samples.sex.copy()
+    )
+    for cohort in cohorts:
+        sex[cohort.columns] = cohort.sex
+    return sex

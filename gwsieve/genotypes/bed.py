@@ -1,7 +1,7 @@
 """PLINK 1 genotypes: .bed, with .bim and .fam."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from gwsieve.genotypes.blocks import (
     variants_per_block,
 )
 from gwsieve.genotypes.packing import pack_codes, packed_width
-from gwsieve.genotypes.protocol import Batch, Samples, Select
+from gwsieve.genotypes.protocol import Batch, Declared, Samples, Select
 from gwsieve.genotypes.regions import Region
 from gwsieve.genotypes.sample_files import read_plink_samples
 from gwsieve.genotypes.variant_files import Lines, VariantFile, open_variant_file
@@ -76,7 +76,7 @@ class BedFile:
     samples: Samples
     variants: VariantFile
     sample_major: bool
-    build: str | None = None
+    declared: Declared = field(default_factory=Declared)
 
     def chromosomes(self) -> list[str]:
         return self.variants.chromosomes()

@@ -1,8 +1,9 @@
-"""The genome build that the ## lines of a VCF or .pvar show."""
+"""What the ## lines of a VCF or .pvar say about the genome."""
 
 import re
 
-from gwsieve.genotypes.regions import canonical_chromosome
+from gwsieve.genotypes.protocol import Declared
+from gwsieve.genotypes.regions import human_chromosome
 
 _CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y"]
 _LENGTHS = {
@@ -24,6 +25,15 @@ _BUILD_NAMES = {
 }
 
 
+def declared_in_header(text: str) -> Declared:
+    """PLINK writes ##chrSet for other species, and defines INFO/PR if a REF is only a guess."""
+    n_autosomes = None
+    if found := re.search(r"^##chrSet=<.*(autosomePair|haploidAutosome)Ct=(\d{1,4})", text, re.M):
+        n_autosomes = int(found[2]) * (1 if found[1] == "autosomePair" else -1)
+    is_provisional = re.search(r"^##INFO=<ID=PR,[^\n]*Type=Flag", text, re.MULTILINE)
+    return Declared(build_of_header(text), n_autosomes, knows_reference=not is_provisional)
+
+
 def build_of_header(text: str) -> str | None:
     """``GRCh37`` or ``GRCh38``; None where the header shows neither, or both.
 
@@ -35,7 +45,7 @@ def build_of_header(text: str) -> str | None:
     for line in re.findall(r"^##contig=<(.*)>", text, re.MULTILINE):
         contig = dict(re.findall(r"(?:^|,) *(\w+)=([^,]*)", line))
         names.add(contig.get("assembly", ""))
-        key = canonical_chromosome(contig.get("ID", "")), contig.get("length", "")
+        key = human_chromosome(contig.get("ID", "")), contig.get("length", "")
         if key in _BUILD_OF_CONTIG:
             builds.add(_BUILD_OF_CONTIG[key])
         has_lengths |= key[0] in _CHROMOSOMES and _is_real_length(key[1])

@@ -3,7 +3,7 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import resources
 
 import numpy as np
@@ -12,7 +12,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from gwsieve.errors import InputError
-from gwsieve.genotypes.regions import MAX_POSITION, Region, canonical_build, canonical_chromosome
+from gwsieve.genotypes.regions import (
+    MAX_POSITION,
+    Region,
+    canonical_build,
+    canonical_chromosome,
+    human_chromosome,
+)
 from gwsieve.tables.text import read_text
 
 logger = logging.getLogger(__name__)
@@ -87,16 +93,24 @@ def nearest_genes(
     """
     genes = genes.take(np.argsort(pc.subtract(genes["end"], genes["start"]), kind="stable"))
     on_chromosome: dict[str, list[np.ndarray]] = {}
+    known = set(genes["chromosome"].unique().to_pylist())
     nearest: list[str | None] = []
     for chromosome, position in zip(chromosomes, positions, strict=True):
         if chromosome not in on_chromosome:
-            name = canonical_chromosome(chromosome)
-            own = genes.filter(pc.equal(genes["chromosome"], "X" if name == "XY" else name))
+            own = genes.filter(pc.equal(genes["chromosome"], name_among(chromosome, known)))
             on_chromosome[chromosome] = [own[key].to_numpy() for key in ("start", "end", "name")]
         starts, ends, names = on_chromosome[chromosome]
         distances = np.maximum(starts - position, position - ends).clip(min=0)
         nearest.append(names[distances.argmin()] if len(names) else None)
     return nearest
+
+
+def name_among(chromosome: str, known: Collection[str]) -> str:
+    """How a table of genes, whose chromosomes are `known`, spells that of a variant."""
+    if (name := canonical_chromosome(chromosome)) in known:
+        return name
+    name = "X" if human_chromosome(name) == "XY" else human_chromosome(name)
+    return next((each for each in sorted(known) if human_chromosome(each) == name), name)
 
 
 def _read_genes(path: str) -> pa.Table:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,11 +23,11 @@ from gwsieve.genotypes.blocks import (
     batch_buffer,
     variants_per_block,
 )
-from gwsieve.genotypes.builds import build_of_header
+from gwsieve.genotypes.builds import declared_in_header
 from gwsieve.genotypes.packing import packed_width
 from gwsieve.genotypes.packing_kernels import mark_missing, pack_counts
 from gwsieve.genotypes.pgen_header import DOSAGES, MULTI_ALLELIC, PgenHeader, read_header
-from gwsieve.genotypes.protocol import Batch, Samples, Select
+from gwsieve.genotypes.protocol import Batch, Declared, Samples, Select
 from gwsieve.genotypes.regions import Region
 from gwsieve.genotypes.sample_files import read_plink_samples
 from gwsieve.genotypes.variant_files import Lines, VariantFile, open_variant_file
@@ -41,6 +41,10 @@ class PgenBlock:
     header: PgenHeader
     lines: Lines
     file_is_multi_allelic: bool
+
+    @property
+    def path(self) -> Path:
+        return self.header.path
 
     @property
     def size(self) -> int:
@@ -100,7 +104,7 @@ class PgenFile:
     samples: Samples
     variants: VariantFile
     header: PgenHeader
-    build: str | None
+    declared: Declared
 
     def chromosomes(self) -> list[str]:
         return self.variants.chromosomes()
@@ -129,7 +133,10 @@ def open_pgen(pgen: Path, pvar: Path, psam: Path) -> PgenFile:
         )
     header.check_size()
     variants, comments = open_variant_file(pvar)
-    return PgenFile((pgen, pvar, psam), samples, variants, header, build_of_header(comments))
+    declared = declared_in_header(comments)
+    if header.has_provisional_references or variants.n_fields:  # A .bim names no reference.
+        declared = replace(declared, knows_reference=False)
+    return PgenFile((pgen, pvar, psam), samples, variants, header, declared)
 
 
 def _split_alts(sites: pa.Table) -> tuple[pa.Table, Ints]:

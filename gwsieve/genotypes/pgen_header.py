@@ -35,6 +35,10 @@ class PgenHeader:
         groups = range(first // _GROUP, (first + count - 1) // _GROUP + 1)
         return np.concatenate([self._group(k)[0] for k in groups])[first % _GROUP :][:count]
 
+    @property
+    def has_provisional_references(self) -> bool:
+        return self.control >> 7 == 1
+
     def check_size(self) -> None:
         """Stop unless the file reaches the end of its last record."""
         if self._lists_types:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -71,20 +71,28 @@ class Batch:
     phases : uint8 array or None
         Packed likewise: FIRST or SECOND for a phased heterozygote. Only a VCF's block gives them,
         and only if asked.
+    lacks_ploidy : bool
+        Whether some records are dosages without GT. A haploid one among them is as written.
     """
 
     variants: pa.Table
     genotypes: Bytes | Singles
     haploid: Bytes | None = None
     phases: Bytes | None = None
+    lacks_ploidy: bool = False
 
     def __getitem__(self, rows: slice) -> "Batch":
-        marks = (None if each is None else each[rows] for each in (self.haploid, self.phases))
-        return Batch(self.variants[rows], self.genotypes[rows], *marks)
+        haploid, phases = (
+            None if each is None else each[rows] for each in (self.haploid, self.phases)
+        )
+        return Batch(self.variants[rows], self.genotypes[rows], haploid, phases, self.lacks_ploidy)
 
 
 class Block(Protocol):
     """A small, picklable description of a run of variants, with absolute paths."""
+
+    @property
+    def path(self) -> Path: ...
 
     @property
     def size(self) -> int:
@@ -98,6 +106,34 @@ class Block(Protocol):
         """
 
 
+@runtime_checkable
+class Divisible(Protocol):
+    """A block that takes long to read even if nothing is selected, but has thin slices."""
+
+    @property
+    def n_slices(self) -> int: ...
+
+    def slice(self, number: int) -> Block: ...
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a file's header says about the genome.
+
+    Attributes
+    ----------
+    build : ``GRCh37``, ``GRCh38`` or None
+    n_autosomes : int or None
+        As for --chr-set: negative in a haploid species.
+    knows_reference : bool
+        Whether the other allele is the reference genome's, and not a provisional one.
+    """
+
+    build: str | None = None
+    n_autosomes: int | None = None
+    knows_reference: bool = False
+
+
 class GenotypeFile(Protocol):
     """An opened genotype file. It holds no handle."""
 
@@ -109,11 +145,10 @@ class GenotypeFile(Protocol):
         """Every file that the results depend on, the genotypes first."""
 
     @property
-    def build(self) -> str | None:
-        """``GRCh37`` or ``GRCh38``, where the header shows it."""
+    def declared(self) -> Declared: ...
 
     def chromosomes(self) -> list[str]:
-        """The chromosomes that have variants. May be slow: it serves error messages."""
+        """The chromosomes that have variants. May be slow: it may read the whole file."""
 
     def plan(self, regions: Sequence[Region], block_size: int | None = None) -> Sequence[Block]:
         """Disjoint blocks in file order that cover `regions` (none: everything), and maybe more.

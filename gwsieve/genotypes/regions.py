@@ -12,13 +12,14 @@ from gwsieve.arrays import Bools
 from gwsieve.errors import InputError
 
 MAX_POSITION = 2**31 - 1
-AUTOSOMAL, X_LINKED, Y_LINKED = 0, 1, 2
+HUMAN_AUTOSOMES = 22
 
 _SPELLINGS = {
-    **dict.fromkeys(["X", "23"], "X"),
-    **dict.fromkeys(["Y", "24"], "Y"),
-    **dict.fromkeys(["XY", "25", "PAR1", "PAR2"], "XY"),
-    **dict.fromkeys(["MT", "26", "M"], "MT"),
+    **{name: name for name in ("X", "Y", "Z", "W")},
+    **dict.fromkeys(["XY", "PAR1", "PAR2"], "XY"),
+    **dict.fromkeys(["MT", "M", "NC_012920"], "MT"),
+    # RefSeq's accessions of the human chromosomes.
+    **{f"NC_{k:06}": str(name) for k, name in enumerate([*range(1, 23), "X", "Y"], 1)},
 }
 _REGION = re.compile(r"([^:\s]+)(?::(\d{1,18})(?:([-–])(\d{0,18}))?)?")
 
@@ -37,16 +38,21 @@ class Region:
         return f"{self.chromosome}:{self.start:,}-{self.end:,}"
 
 
-_PSEUDO_AUTOSOMAL = {
-    "GRCh37": [Region("X", 60_001, 2_699_520), Region("X", 154_931_044, 155_260_560)],
-    "GRCh38": [Region("X", 10_001, 2_781_479), Region("X", 155_701_383, 156_030_895)],
-}
-
-
 def canonical_chromosome(name: str) -> str:
-    """The one spelling of a chromosome: ``chr01`` is ``1``, ``23`` is ``X``, ``chrM`` is ``MT``."""
+    """The one spelling of a chromosome: ``chr01`` is ``1``, ``chrx`` is ``X``, ``M`` is ``MT``."""
     bare = re.sub(r"^(chr)?0*(?=.)", "", name, flags=re.IGNORECASE)
-    return _SPELLINGS.get(bare.upper(), bare)
+    return _SPELLINGS.get(re.sub(r"^(NC_\d+)\.\d+$", r"\1", bare.upper()), bare)
+
+
+def plink_numbers(n_autosomes: int) -> dict[str, str]:
+    """The standard names of the four numbers that PLINK uses after a species' autosomes."""
+    return {str(n_autosomes + k): name for k, name in enumerate(("X", "Y", "XY", "MT"), 1)}
+
+
+def human_chromosome(name: str) -> str:
+    """The one spelling of a chromosome that is known to be human: ``23`` is ``X`` too."""
+    name = canonical_chromosome(name)
+    return plink_numbers(HUMAN_AUTOSOMES).get(name, name)
 
 
 def canonical_build(name: str | None) -> str | None:
@@ -77,7 +83,7 @@ def in_regions(variants: pa.Table, regions: Sequence[Region]) -> Bools:
     """Mark the rows whose `chromosome` and `position` lie in a region; with no regions, all."""
     if not regions:
         return np.ones(len(variants), bool)
-    names, codes = _encode_chromosomes(variants)
+    names, codes = encode_chromosomes(variants)
     positions = variants["position"].to_numpy()
     inside = np.zeros(len(variants), bool)
     for region in regions:
@@ -87,19 +93,7 @@ def in_regions(variants: pa.Table, regions: Sequence[Region]) -> Bools:
     return inside
 
 
-def chromosome_kinds(variants: pa.Table, build: str | None) -> NDArray[np.int8]:
-    """AUTOSOMAL, X_LINKED or Y_LINKED for each variant.
-
-    Pseudo-autosomal variants are autosomal: those on XY and, given a build, those at X's ends.
-    """
-    names, codes = _encode_chromosomes(variants)
-    kinds = np.select([names == "X", names == "Y"], [X_LINKED, Y_LINKED], AUTOSOMAL)[codes]
-    if build := canonical_build(build):
-        kinds[in_regions(variants, _PSEUDO_AUTOSOMAL[build])] = AUTOSOMAL
-    return kinds.astype(np.int8)
-
-
-def _encode_chromosomes(variants: pa.Table) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
+def encode_chromosomes(variants: pa.Table) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
     """The canonical name of each distinct spelling, and each row's spelling."""
     encoded = variants["chromosome"].combine_chunks().dictionary_encode()
     names = [canonical_chromosome(name) for name in encoded.dictionary.to_pylist()]

@@ -2,13 +2,21 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.genes import gene_regions
 from gwsieve.genotypes.protocol import GenotypeFile
-from gwsieve.genotypes.regions import Region, canonical_build, parse_region
+from gwsieve.genotypes.regions import (
+    HUMAN_AUTOSOMES,
+    Region,
+    canonical_build,
+    canonical_chromosome,
+    parse_region,
+    plink_numbers,
+)
 from gwsieve.settings import Settings
 
 # The files of a PLINK set, the genotypes first, each with the endings that it may have.
@@ -16,6 +24,7 @@ _SETS = {
     "bfile": [[".bed"], [".bim", ".bim.zst"], [".fam"]],
     "pfile": [[".pgen"], [".pvar", ".pvar.zst", ".bim", ".bim.zst"], [".psam", ".fam"]],
 }
+_NOT_HUMAN = {"Z", "W", *map(str, range(27, 90))}  # Some programs put unplaced variants on 99.
 _FLAGS = ("vcf", "bfile", "pfile", "bgen")
 _COMPANIONS = (".tbi", ".csi", ".gzi", ".bgi", ".sample", ".md5")
 
@@ -42,21 +51,54 @@ def open_genotypes(settings: Settings) -> list[GenotypeFile]:
 
 def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list[Region]:
     """The regions of --region, and of --gene with --flank. No region means everything."""
-    build, source = canonical_build(settings.build), f"--build is {settings.build}"
-    for file in files:
-        if build and file.build and file.build != build:
-            raise InputError(
-                f"The header of {file.paths[0]} shows {file.build}, but {source}. "
-                "Positions differ between builds: check the build and the files."
-            )
-        if file.build and not build:
-            build, source = file.build, f"that of {file.paths[0]} shows {file.build}"
+    declared_build(settings, files)
     if settings.flank and not settings.gene:
         raise InputError("--flank widens the genes of --gene, but none is named.")
     regions = [parse_region(text) for text in settings.region]
     if settings.gene:
         regions += gene_regions(settings.gene, settings.flank, settings.build, settings.genes)
-    return regions
+    return with_other_names(regions, settings, files)
+
+
+def with_other_names(
+    regions: Sequence[Region], settings: Settings, files: Sequence[GenotypeFile]
+) -> list[Region]:
+    """Add each region of X under X's number, and the reverse. The same for Y, XY and MT."""
+    declared = declared_autosomes(settings, files)
+    numbers = plink_numbers(declared or HUMAN_AUTOSOMES)
+    other = numbers | {name: number for number, name in numbers.items()}
+    added = [replace(r, chromosome=other[r.chromosome]) for r in regions if r.chromosome in other]
+    names = (name for file in files for name in file.chromosomes())
+    if added and declared is None and names_rule_out_human(names):
+        return list(regions)
+    return [*regions, *added]
+
+
+def declared_build(settings: Settings, files: Sequence[GenotypeFile]) -> str | None:
+    """The build of --build and the files' headers, which must agree."""
+    build, source = canonical_build(settings.build), f"--build is {settings.build}"
+    for file in files:
+        if build and (shown := file.declared.build) and shown != build:
+            raise InputError(
+                f"The header of {file.paths[0]} shows {shown}, but {source}. "
+                "Positions differ between builds: check the build and the files."
+            )
+        if not build and (build := file.declared.build):
+            source = f"that of {file.paths[0]} shows {build}"
+    return build
+
+
+def declared_autosomes(settings: Settings, files: Sequence[GenotypeFile]) -> int | None:
+    """The number of autosomes by --chr-set, a header or a human build. Negative if haploid."""
+    counts = [settings.chr_set, *(file.declared.n_autosomes for file in files)]
+    return next(filter(None, counts), HUMAN_AUTOSOMES if declared_build(settings, files) else None)
+
+
+def names_rule_out_human(chromosomes: Iterable[str]) -> bool:
+    """Whether 23 to 26 must be autosomes: there are higher numbers, or both X and 23."""
+    names = set(map(canonical_chromosome, chromosomes))
+    twins = plink_numbers(HUMAN_AUTOSOMES).items()
+    return bool(names & _NOT_HUMAN) or any({number, name} <= names for number, name in twins)
 
 
 def _sample_files(texts: Sequence[str], groups: Sequence[Sequence[Path]]) -> Sequence[Path | None]:

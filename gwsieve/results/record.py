@@ -60,6 +60,10 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     ----------
     kind : str
         The command that made the folder.
+    chromosome_aliases : dict
+        The standard name of each chromosome that the files call otherwise, as ``{"23": "X"}``.
+    knows_reference : bool
+        Whether `other_allele` is certain to be the reference genome's.
     left_out : dict
         The number of variants that have no row because of `extract` and of `exclude`.
     notes : tuple of str
@@ -75,6 +79,8 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     settings: dict[str, Any]
     inputs: list[dict[str, Any]]
     build: str | None
+    chromosome_aliases: dict[str, str] = {}
+    knows_reference: bool = False
     left_out: dict[str, int]
     traits: list[TraitRecord]
     notes: tuple[str, ...] = ()

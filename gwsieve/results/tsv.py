@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,14 +18,22 @@ _NEEDS_QUOTES = rf'[\t\r\n"]|[,;]{_FORMULA}|^NA$'
 
 def write_tsv(path: Path, tables: Iterable[pa.Table], missing: str = "NA") -> None:
     """Write the tables under one header. Text that starts like a formula gains an apostrophe."""
-    encode = pa.Codec("gzip", compression_level=4).compress if path.suffix == ".gz" else memoryview
-    with atomic_write(path) as temporary, temporary.open("wb") as file:
+    with atomic_write(path) as temporary, _open(temporary, path.suffix == ".gz") as file:
         for index, table in enumerate(tables):
             if index == 0:
                 header = [pa.array([name]) for name in table.column_names]
-                file.write(encode(_lines(header, missing)))
+                file.write(_lines(header, missing))
             for batch in table.to_batches(max_chunksize=100_000):
-                file.write(encode(_lines(batch.columns, missing)))
+                file.write(_lines(batch.columns, missing))
+
+
+def _open(path: Path, compressed: bool) -> Any:
+    if not compressed:
+        return path.open("wb")
+    from pysam.libcbgzf import BGZFile
+
+    path.touch()  # BGZFile does not check that it could open the file.
+    return BGZFile(str(path), "wb", None)
 
 
 def read_tsv(path: Path, types: Mapping[str, pa.DataType]) -> pa.Table:
@@ -48,11 +57,15 @@ def read_tsv(path: Path, types: Mapping[str, pa.DataType]) -> pa.Table:
     return pa.table(columns, names=table.column_names)
 
 
-def _lines(columns: list[pa.Array], missing: str) -> pa.Buffer:
+def _lines(columns: list[pa.Array], missing: str) -> bytes:
     cells = [_cells(column).fill_null(missing) for column in columns]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
     lines = pc.binary_join_element_wise(*cells, "\t")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+    return (
+        pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0]
+        .as_buffer()
+        .to_pybytes()
+    )
 
 
 def _cells(column: pa.Array) -> pa.Array:

@@ -17,7 +17,6 @@ from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
 from gwsieve.genotypes.fetch import Source, Variant, fetch, fetch_exactly
 from gwsieve.genotypes.packing import unpack
-from gwsieve.genotypes.regions import chromosome_kinds
 from gwsieve.results.schema import RESULTS_FILE
 from gwsieve.results.summaries import LocusSummary, write_summaries
 from gwsieve.results.top_hits import TraitOverview, find_top_hits, write_top_hits
@@ -152,7 +151,7 @@ def _read_hits(
     for hit in hits:
         by_variant[hit.variant].append(hit)
     for variant, row, genotypes in fetch_exactly(source, by_variant):
-        strata = models.on(int(chromosome_kinds(row, analysis.build)[0]))
+        strata = models.on(int(analysis.genome.kinds(row)[0]))
         dosages = unpack(genotypes, models.n_samples)
         for hit in by_variant[variant]:
             stratum = strata.traits[hit.trait]

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gwsieve.cohort.cohort import Cohort
+from gwsieve.cohort.cohort import Cohort, sex_of_samples
 from gwsieve.cohort.study import load_cohorts
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.genes import load_genes
+from gwsieve.genotypes.genome import Genome
+from gwsieve.genotypes.karyotype import settle_genome
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
-from gwsieve.genotypes.regions import canonical_build
-from gwsieve.genotypes.sources import requested_regions
+from gwsieve.genotypes.sources import declared_build, requested_regions
 from gwsieve.settings import Settings
 from gwsieve.stages.plan import VariantFilter, plan_sources
 
@@ -36,22 +37,27 @@ class Inputs:
 
     settings: Settings
     files: Sequence[GenotypeFile]
-    build: str | None
+    genome: Genome
     genes: pa.Table | None
     wanted: VariantFilter
     sources: list[Source]
     sample_sets: list[Samples]
     cohorts: Sequence[Sequence[Cohort]]
 
+    @property
+    def build(self) -> str | None:
+        return self.genome.build
+
 
 def read_inputs(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> Inputs:
     regions = requested_regions(settings, files)
-    build = canonical_build(settings.build) or next((f.build for f in files if f.build), None)
-    genes = load_genes(build, settings.genes)
+    genes = load_genes(declared_build(settings, files), settings.genes)
     wanted = VariantFilter.of(settings, regions)
     sources, sample_sets = plan_sources(files, regions, settings)
     for samples in sample_sets:
         logger.info("%s: %s samples", samples.source, f"{len(samples.iid):,}")
     cohorts = load_cohorts(settings, sample_sets)
+    sexes = list(map(sex_of_samples, sample_sets, cohorts))
+    genome, sources = settle_genome(settings, files, sources, sexes)
     run.lap("read")
-    return Inputs(settings, files, build, genes, wanted, sources, sample_sets, cohorts)
+    return Inputs(settings, files, genome, genes, wanted, sources, sample_sets, cohorts)

@@ -7,7 +7,7 @@ from dask.system import CPU_COUNT
 
 from gwsieve.association.strata import Models, Stratum
 from gwsieve.engine.run import Run
-from gwsieve.genotypes.regions import AUTOSOMAL
+from gwsieve.genotypes.genome import AUTOSOMAL, Genome
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.plan import VariantFilter
 
@@ -20,7 +20,7 @@ class Analysis:
 
     models: list[Models]
     wanted: VariantFilter
-    build: str | None
+    genome: Genome
     method: str
 
     @property
@@ -35,7 +35,7 @@ def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
         Models(traits, len(samples.iid), settings, settings.threads or CPU_COUNT)
         for traits, samples in zip(inputs.cohorts, inputs.sample_sets, strict=True)
     ]
-    analysis = Analysis(models, inputs.wanted, inputs.build, settings.method)
+    analysis = Analysis(models, inputs.wanted, inputs.genome, settings.method)
     for stratum in analysis.traits:
         if redundant := ", ".join(stratum.test.method.redundant):
             name = stratum.cohort.trait.name

@@ -46,6 +46,8 @@ def _record(
         settings=run.folder.identity.settings,
         inputs=msgspec.to_builtins(run.folder.identity.inputs),
         build=inputs.build,
+        chromosome_aliases=dict(inputs.genome.aliases),
+        knows_reference=all(file.declared.knows_reference for file in inputs.files),
         left_out=scanned.left_out,
         traits=traits,
         notes=_method_notes(analysis.traits, bool(scanned.parts.counts[SEX_LINKED])),

@@ -10,8 +10,8 @@ import pyarrow as pa
 from gwsieve.association.trait_test import Tested, TraitTest
 from gwsieve.engine.parts import Part
 from gwsieve.genotypes.fetch import Source
+from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, Genome
 from gwsieve.genotypes.protocol import Batch
-from gwsieve.genotypes.regions import AUTOSOMAL, chromosome_kinds
 from gwsieve.results.schema import STATUSES, result_schema
 from gwsieve.stages.null_models import Analysis
 
@@ -28,9 +28,9 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
     tables = [[schema.empty_table()] for _ in traits]
     counts: Counter[str] = Counter()
     for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
-        for kind, piece in _pieces(batch, analysis.build):
+        for kind, piece in _pieces(batch, analysis.genome):
             strata, n_variants = models.on(kind), len(piece.variants)
-            counts[SEX_LINKED] += n_variants * (kind != AUTOSOMAL)
+            counts[SEX_LINKED] += n_variants * (kind in HEMIZYGOUS_SEX)
             tested = strata.scanner.test(piece)
             for number, trait in enumerate(traits):
                 if number in tested:
@@ -43,12 +43,12 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
     return Part.of([pa.concat_tables(found).combine_chunks() for found in tables], counts)
 
 
-def _pieces(batch: Batch, build: str | None) -> Iterator[tuple[int, Batch]]:
-    """Cut a batch where it passes between autosomes, X and Y, and to suit the cache."""
-    kinds = chromosome_kinds(batch.variants, build)
+def _pieces(batch: Batch, genome: Genome) -> Iterator[tuple[int, Batch]]:
+    """Cut a batch where it passes between kinds of chromosome, and to suit the cache."""
+    kinds = genome.kinds(batch.variants)
     cuts = np.linspace(0, len(kinds), -(-len(kinds) // _MOST_AT_ONCE) + 1, dtype=int)
     for start, stop in pairwise(np.union1d(cuts, np.flatnonzero(np.diff(kinds)) + 1).tolist()):
-        yield int(kinds[start]), Batch(batch.variants[start:stop], batch.genotypes[start:stop])
+        yield int(kinds[start]), batch[start:stop]
 
 
 def p_value(log_p: np.ndarray) -> np.ndarray:

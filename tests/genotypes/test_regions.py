@@ -7,15 +7,13 @@ import pytest
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.genes import gene_regions, load_genes, nearest_genes
+from gwsieve.genotypes.genome import AUTOSOMAL, HAPLOID, X_LINKED, Y_LINKED, Genome
 from gwsieve.genotypes.regions import (
-    AUTOSOMAL,
-    X_LINKED,
-    Y_LINKED,
     Region,
-    canonical_chromosome,
-    chromosome_kinds,
+    human_chromosome,
     in_regions,
     parse_region,
+    plink_numbers,
 )
 
 
@@ -29,7 +27,7 @@ def places(*pairs):
         ("1", "1 01 chr1 Chr01"),
         ("10", "10 chr10"),
         ("0", "0 00"),
-        ("X", "X x chrX 23 0X"),
+        ("X", "X x chrX 23 0X NC_000023.11"),
         ("Y", "Y 24"),
         ("XY", "XY 25 PAR1 par2"),
         ("MT", "M chrM MT 26"),
@@ -37,7 +35,7 @@ def places(*pairs):
     ],
 )
 def test_spellings_of_one_chromosome_agree(name, spellings):
-    assert set(map(canonical_chromosome, spellings.split())) == {name}
+    assert set(map(human_chromosome, spellings.split())) == {name}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +43,7 @@ def test_spellings_of_one_chromosome_agree(name, spellings):
     [
         ("chr19", Region("19")),
         (" 19:45,409,000-45,413,000 ", Region("19", 45_409_000, 45_413_000)),
-        ("23:5", Region("X", 5, 5)),
+        ("x:5", Region("X", 5, 5)),
         ("1:5-", Region("1", 5)),
         ("1:5-99999999999", Region("1", 5)),
     ],
@@ -70,12 +68,14 @@ def test_a_region_includes_both_ends():
 
 @pytest.mark.parametrize(
     ("build", "x_ends"),
-    [(None, [X_LINKED] * 2), ("hg19", [AUTOSOMAL, X_LINKED]), ("GRCh38", [AUTOSOMAL] * 2)],
+    [(None, [X_LINKED] * 2), ("GRCh37", [AUTOSOMAL, X_LINKED]), ("GRCh38", [AUTOSOMAL] * 2)],
 )
 def test_pseudo_autosomal_variants_are_autosomal(build, x_ends):
     others = [(name, 5_000_000) for name in ["22", "25", "PAR2", "MT", "23", "chrY"]]
-    kinds = chromosome_kinds(places(("X", 2_699_520), ("X", 2_699_521), *others), build)
-    assert kinds.tolist() == [*x_ends, *[AUTOSOMAL] * 4, X_LINKED, Y_LINKED]
+    kinds = Genome(build, plink_numbers(22)).kinds(
+        places(("X", 2_699_520), ("23", 2_699_521), *others)
+    )
+    assert kinds.tolist() == [*x_ends, *[AUTOSOMAL] * 3, HAPLOID, X_LINKED, Y_LINKED]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_apoe_is_found_in_any_letter_case(build, start, end):
 
 
 def test_a_pseudo_autosomal_gene_is_found_on_xy():
-    assert in_regions(places(("25", 600_000)), gene_regions(["SHOX"], 0, "GRCh37", None)).all()
+    assert in_regions(places(("XY", 600_000)), gene_regions(["SHOX"], 0, "GRCh37", None)).all()
 
 
 def test_a_typo_gets_close_names():

@@ -227,4 +227,4 @@ def test_input_past_the_limits_is_refused(tmp_path, monkeypatch):
 def test_the_build_comes_from_lengths_and_then_from_names(tmp_path, lines, build):
     assert build_of_header("\n".join(lines)) == build
     path = write(tmp_path, vcf_text(LINES[:1], [META[0], *lines]))
-    assert open_vcf(path, "auto").build == build
+    assert open_vcf(path, "auto").declared.build == build

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BufferedReader
+from pathlib import Path
 
 import deflate
 import numpy as np
@@ -37,6 +38,10 @@ class BgenBlock:
     reference_last: bool
     start: int
     stop: int
+
+    @property
+    def path(self) -> Path:
+        return self.header.path
 
     @property
     def size(self) -> int:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from gwsieve.genotypes.blocks import (
     open_binary,
     variants_per_block,
 )
-from gwsieve.genotypes.protocol import Samples
+from gwsieve.genotypes.protocol import Declared, Samples
 from gwsieve.genotypes.regions import Region, in_regions
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class BgenFile:
     samples: Samples
     reference_last: bool
     index: Path | None
-    build: str | None = None
+    declared: Declared = field(default_factory=Declared)
 
     @property
     def paths(self) -> list[Path]:

@@ -1,7 +1,8 @@
 """A share of a file's records, decoded into batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +17,14 @@ from gwsieve.genotypes.vcf.header import read_header
 from gwsieve.genotypes.vcf.phase_kernels import read_bcf_phases, read_text_phases
 from gwsieve.genotypes.vcf.records import WINDOW_BYTES, Records, Window
 from gwsieve.genotypes.vcf.sites import (
+    ABSENT,
     BAD_ALLELE,
     BAD_COLUMNS,
     BAD_COUNT,
     BAD_DS,
     BAD_GP,
     BAD_GT,
+    DS,
     FIRST_FAULT,
     GT,
     HAPLOID,
@@ -54,7 +57,16 @@ class VcfBlock:
     part: int
     n_parts: int
     size: int
+    n_slices: int = 1
     with_phases: bool = False
+
+    @property
+    def path(self) -> Path:
+        return self.records.stream.path
+
+    def slice(self, number: int) -> "VcfBlock":
+        part, n_parts = self.part * self.n_slices + number, self.n_parts * self.n_slices
+        return replace(self, part=part, n_parts=n_parts, n_slices=1)
 
     def read(self, select: Select) -> Iterator[Batch]:
         start, stop = self._cut(self.part), self._cut(self.part + 1)
@@ -99,7 +111,7 @@ class _Batcher:
         self._with_phases = with_phases and not records.phase_sets
         self._phases: Bytes | None = None
         self._tables: list[pa.Table] = []
-        self._n_rows = 0
+        self._n_rows, self._lacks_ploidy = 0, False
 
     @property
     def is_full(self) -> bool:
@@ -126,14 +138,18 @@ class _Batcher:
             if self._with_phases:
                 self._mark_phases(self._n_rows + first, Window(window.data, sites), calls)
         self._tables.append(variants.slice(0, len(rows)))
+        added = window.sites[: len(rows)]
+        self._lacks_ploidy |= bool(((added["field"] == DS) & (added["gt"] == ABSENT)).any())
         self._n_rows += len(rows)
         return len(rows)
 
     def flush(self) -> Iterator[Batch]:
         if self._n_rows:
             variants = pa.concat_tables(self._tables).combine_chunks()
-            yield Batch(variants, self._genotypes, self._haploid, self._phases)[: self._n_rows]
-            self._tables, self._haploid, self._phases, self._n_rows = [], None, None, 0
+            marks = self._haploid, self._phases, self._lacks_ploidy
+            yield Batch(variants, self._genotypes, *marks)[: self._n_rows]
+            self._tables, self._n_rows = [], 0
+            self._haploid, self._phases, self._lacks_ploidy = None, None, False
 
     def _mark_haploid(self, row: int, calls: Bytes) -> None:
         marks = calls >= HAPLOID

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gwsieve.errors import InputError
-from gwsieve.genotypes.protocol import GenotypeFile, Samples
+from gwsieve.genotypes.protocol import Declared, GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region
 from gwsieve.genotypes.vcf.block import VcfBlock
 from gwsieve.genotypes.vcf.header import Header, read_header
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # A default block has this many uncompressed bytes or this many variants, whichever is less.
 _BLOCK_BYTES, _BLOCK_VARIANTS = 2**28, 20_000
+_SLICE_BYTES, _SLICE_VARIANTS = 2**18, 4  # A slice has at least these.
 _SLOW_TO_READ_BYTES = 2**27
 
 
@@ -31,7 +32,7 @@ class VcfFile:
     body: int
     index: Path | None
     samples: Samples
-    build: str | None
+    declared: Declared
 
     @property
     def paths(self) -> list[Path]:
@@ -60,14 +61,18 @@ class VcfFile:
             return [VcfBlock(self.records, self.body, stream.end, 0, 1, stream.size)]
         record_bytes = self._record_bytes()
         block_size = block_size or min(math.ceil(_BLOCK_BYTES / record_bytes), _BLOCK_VARIANTS)
-        block_bytes = block_size * record_bytes / stream.expansion()
+        expansion = stream.expansion()
+        block_bytes = block_size * record_bytes / expansion
+        slice_bytes = max(_SLICE_BYTES, _SLICE_VARIANTS * record_bytes) / expansion
         blocks = []
         for start, stop in spans:
             size = stream.offset_of(stop) - stream.offset_of(start)
             n_parts = max(1, math.ceil(size / block_bytes))
             share = max(1, round(size / n_parts))
+            n_slices = math.ceil(share / slice_bytes)
             blocks += [
-                VcfBlock(self.records, start, stop, k, n_parts, share) for k in range(n_parts)
+                VcfBlock(self.records, start, stop, k, n_parts, share, n_slices)
+                for k in range(n_parts)
             ]
         return blocks
 
@@ -88,7 +93,7 @@ def open_vcf(path: Path, dosage: str) -> GenotypeFile:
     records = Records(stream, layout, contigs, bool({"PS", "PID"} & header.formats.keys()))
     _check_field(records, header, dosage)
     index = find_index(stream.path) if isinstance(stream, Bgzip) else None
-    return VcfFile(records, header.body, index, Samples(str(path), header.samples), header.build)
+    return VcfFile(records, header.body, index, Samples(str(path), header.samples), header.declared)
 
 
 def _check_field(records: Records, header: Header, dosage: str) -> None:

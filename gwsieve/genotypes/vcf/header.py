@@ -1,4 +1,4 @@
-"""The header of a VCF or BCF: samples, dictionaries and the genome build."""
+"""The header of a VCF or BCF: samples, dictionaries and the genome."""
 
 import re
 from collections import Counter
@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.blocks import CUT_SHORT, check_sample_count
-from gwsieve.genotypes.builds import build_of_header
+from gwsieve.genotypes.builds import declared_in_header
+from gwsieve.genotypes.protocol import Declared
 from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, Lookahead, Stream, too_long
 
 _COLUMNS = b"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT".split()
@@ -32,7 +33,7 @@ class Header:
     samples: list[str]
     contigs: dict[str, int]
     formats: dict[str, int]
-    build: str | None
+    declared: Declared
 
 
 def read_header(stream: Stream) -> Header:
@@ -52,7 +53,7 @@ def read_header(stream: Stream) -> Header:
         samples,
         _number(contigs),
         {entry["ID"]: keys[entry["ID"]] for kind, entry in entries if kind == "FORMAT"},
-        build_of_header(meta_text),
+        declared_in_header(meta_text),
     )
 
 
