@@ -14,7 +14,7 @@ SMALLEST_GROUP = 5
 
 @dataclass(frozen=True)
 class Direction:
-    """A function of one covariate or, where `covariate` is None, of the fitted value."""
+    """A function of one covariate or, where `covariate` is None, their linear prediction."""
 
     covariate: str | None
     weight: float

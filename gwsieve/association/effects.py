@@ -9,7 +9,7 @@ from gwsieve.arrays import Floats
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.scores import Scores
-from gwsieve.stats.tails import NORMAL_UP_TO, normal_score, t_of_z
+from gwsieve.stats.tails import NORMAL_UP_TO, normal_score, z_of_t
 from gwsieve.sums.class_sums import ClassSums
 
 _UPPER = 0.975
@@ -70,10 +70,10 @@ def effect_columns(
     A meta-analysis takes beta over it as normal, which rare carriers of a skewed trait are not.
     """
     far, widened = np.abs(z) > NORMAL_UP_TO, error.copy()
-    ratio = np.maximum(normal_score(log_p[far]), 1.0)
+    claimed = np.abs(beta[far]) / error[far]
     if np.isfinite(freedom):
-        ratio = t_of_z(ratio, freedom)
-    widened[far] = np.maximum(error[far], np.abs(beta[far]) / ratio)
+        claimed = z_of_t(claimed, freedom)
+    widened[far] *= np.maximum(claimed / np.maximum(normal_score(log_p[far]), 1), 1)
     margin = error * (stdtrit(freedom, _UPPER) if np.isfinite(freedom) else ndtri(_UPPER))
     return {
         "beta": beta,

@@ -24,6 +24,7 @@ from gwsieve.stats.regressions import (
     Cox,
     Regression,
     extend_basis,
+    project_off,
     regress,
     restrict_basis,
 )
@@ -110,6 +111,7 @@ def fit_null_model(
     inputs = design.matrix[:, np.isin(design.owners, list(useful))]
     if useful:
         target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
+        directions.append(fitted_direction(target - project_off(basis, target)))
         prediction = crossfit_predictions(inputs, target, first_half, seed)
         basis = extend_basis(basis, prediction[None])
     if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:
@@ -124,8 +126,6 @@ def fit_null_model(
         )
         basis = extend_basis(basis, indicators)
         regression = regress(trait, basis)
-    if useful:
-        directions.append(fitted_direction(regression.fitted))
     squares = regression.residual**2
     if np.sqrt(squares.mean()) <= _NOISE * (trait.values.std() if trait.event is None else 1):
         raise InputError(

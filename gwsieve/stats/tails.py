@@ -141,7 +141,3 @@ def normal_score(log_p: Floats) -> Floats:
 def z_of_t(t: Floats, freedom: Floats | float) -> Floats:
     """The |z| that has the tail of Student's t, however far out."""
     return np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))
-
-
-def t_of_z(z: Floats, freedom: Floats | float) -> Floats:
-    return np.sqrt(freedom * np.expm1(np.minimum(z**2 / (freedom - 0.5), 500)))

@@ -17,7 +17,7 @@ _CENTRAL_SLOPE = np.linalg.solve(np.vander(_NODES - 0.5), _SLOPES)
 _LEAST_SHARE = 0.25  # Of the level, for the shorter tail of a skewed score.
 _EXACT_UNDER, _EXACT_FROM_Z = math.log(0.0015), 3.0  # One-sided; no decision rests on the rest.
 _AGREEING = 1.05  # A z further above its plain score has a variance that permuting ignores.
-_CROWDED = 1.1  # Draws of the most extreme residual, from which replacement matters.
+_CROWDED = 0.05  # From there, replacement matters.
 
 
 @kernel(error_model="numpy")
@@ -104,17 +104,17 @@ def _saddlepoint(
 
 
 @kernel(error_model="numpy")
-def _most_draws(
+def _crowding(
     t: float, values: Floats, counts: Floats, tables: Floats, which: Ints, bins: Floats
 ) -> float:
-    """How often the tilted classes would draw the least or the greatest residual."""
+    """How far from once the tilted classes would draw the least or the greatest residual."""
     least = greatest = 0.0
     for c in range(len(values)):
         cgf = _cgf_of_sum(t, values[c : c + 1], counts[c : c + 1], tables, which)[0]
         if counts[c] > 0:
             least += counts[c] * math.expm1(t * values[c] * bins[0, 0] - cgf / counts[c])
             greatest += counts[c] * math.expm1(t * values[c] * bins[0, -1] - cgf / counts[c])
-    return 1 + max(least, greatest) / bins[1].sum()
+    return max(abs(least), abs(greatest)) / bins[1].sum()
 
 
 @kernel(error_model="numpy")
@@ -141,7 +141,7 @@ def saddlepoint_tails(
         small = near < _EXACT_UNDER or abs(z[test]) > _EXACT_FROM_Z
         if small and abs(total) < _AGREEING * abs(scores[test]):
             column = bins[which[test, 0]]
-            if _most_draws(t, *classes, column) > _CROWDED:
+            if _crowding(t, *classes, column) > _CROWDED:
                 total = math.copysign(min(abs(total), abs(scores[test])), total)
                 reach = _reach(math.copysign(1.0, t), *classes)
                 deviate, bound = permutation_tail(total, t, reach, *classes[:2], column)

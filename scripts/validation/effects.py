@@ -119,6 +119,7 @@ def missing_effect(kind: TraitKind, run: Run) -> Iterator[Check]:
 def strong_effect(run: Run) -> Iterator[Check]:
     """Normal noise, and a variant that explains 10% to 99.99% of the variance."""
     rng, n, log_p_ratios, error_ratios = run.rng(), 350, [], []
+    student = stats.make_distribution(stats.t)
     for explained in np.resize([0.1, 0.3, 0.5, 0.9, 0.99, 0.9999], run.size(300, 12)):
         x = common(rng, n) if rng.random() < 0.7 or explained < 0.3 else carriers(rng, n, 20)
         age, effect = rng.normal(size=n), np.sqrt(explained / (1 - explained)) * standardise(x)
@@ -126,8 +127,9 @@ def strong_effect(run: Run) -> Iterator[Check]:
         x[rng.random(n) < rng.choice([0, 0.05])] = np.nan
         found = scan_one(rng, trait, [Variable("age", age)], x)
         fit = sm.OLS(trait.values, sm.add_constant(np.c_[age, x]), missing="drop").fit()
-        t = stats.make_distribution(stats.t)(df=fit.df_resid)
-        log_p_ratios.append(found["log_p_additive"] / (np.log(2) + t.logccdf(fit.tvalues[-1])))
+        with np.errstate(divide="ignore"):  # SciPy tries the plain tail first.
+            log_p = np.log(2) + student(df=fit.df_resid).logccdf(fit.tvalues[-1])
+        log_p_ratios.append(found["log_p_additive"] / log_p)
         error_ratios.append(found["standard_error"] / fit.bse[-1])
     for name, ratios in ("log p", log_p_ratios), ("standard error", error_ratios):
         for label, value in zip(("1%", "99%"), np.quantile(ratios, [0.01, 0.99]), strict=True):
@@ -158,7 +160,7 @@ def short_tail(case: str, run: Run) -> Iterator[Check]:
 
 
 def single_outlier(run: Run) -> Iterator[Check]:
-    """One non-carrier 20 SD out, in either direction. The peer is least squares, outlier and all."""
+    """One non-carrier 20 SD out, up or down. The peer is least squares, outlier and all."""
     rng, n, ratios = run.rng(), 800, []
     for _ in range(run.size(200, 10)):
         x = carriers(rng, n, rng.choice([20, 60, 300]))

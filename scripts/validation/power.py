@@ -39,17 +39,15 @@ def cohort(rng: np.random.Generator, n: int) -> tuple[Floats, Floats, list[Varia
 
 
 def power(effect: str, run: Run) -> Iterator[Check]:
-    """The quick form fits one null model to each ten variants' joint effect, and skips `split`."""
     (term, frequency, goal), rng = EFFECTS[effect], run.rng()
     found: dict[str, list[float]] = defaultdict(list)
-    for replicate in range(run.size(500, 6)):
+    for replicate in range(run.size(500, 60 if goal < 0.5 else 20)):
         age, sex, covariates = cohort(rng, N)
-        genotypes = rng.binomial(2, frequency, (run.size(1, 10), N)) * 1.0
-        y = 0.4 * age + 0.3 * sex + sum(0.1 * standardise(term(g, age, sex)) for g in genotypes)
-        y += rng.normal(0, np.sqrt(1.01 - 0.01 * len(genotypes)), N)
+        g = rng.binomial(2, frequency, N) * 1.0
+        y = 0.4 * age + 0.3 * sex + 0.1 * standardise(term(g, age, sex)) + rng.normal(size=N)
         if effect == "curved-background":
             y += 0.8 * np.sin(2 * age) + 0.4 * sex * age
-        trait, calls = Trait("y", "quantitative", y), pack(genotypes)
+        trait, calls = Trait("y", "quantitative", y), pack(g[None])
         found["linear scan"].extend(least_squares(trait, covariates)(calls))
         for method in ("crossfit", "split")[: run.size(2, 1)]:
             tested = OneTrait(trait, covariates, rng, method=method).test(calls, replicate)
