@@ -10,7 +10,16 @@ import click
 from threadpoolctl import threadpool_limits
 from validation.study import Run, Study
 
-MODULES = ("paper", "significance", "calibration", "power", "effects", "survival", "additivity")
+MODULES = (
+    "paper",
+    "significance",
+    "calibration",
+    "power",
+    "signals",
+    "effects",
+    "survival",
+    "additivity",
+)
 STUDIES: dict[str, Study] = {
     name: study
     for module in MODULES

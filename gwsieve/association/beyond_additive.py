@@ -1,9 +1,14 @@
 """Does a hit's best model add anything to an additive effect?"""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 
-from gwsieve.arrays import Floats
+from gwsieve.arrays import Floats, Singles
+from gwsieve.association.directions import Direction
 from gwsieve.association.null_model import NullModel
+from gwsieve.association.score_columns import TIME
 from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
@@ -13,45 +18,75 @@ _NOISE = 1e-8
 
 
 def beyond_additive_log_p(
-    null: NullModel, dosage: np.ndarray, model: str, covariate: str | None
+    null: NullModel, dosage: Floats | Singles, model: str, covariate: str | None
 ) -> float:
-    """Refit with the additive term, and test what `model` adds: NaN if it can add nothing.
+    """Test what `model` adds to an additive effect.
 
     An interaction adds the directions of `covariate`. Dominant, recessive and heterozygote all
-    add the same one term, and an additive hit is tested for that too. Samples whose dosage is NaN
-    are left out.
+    add the same one term, and an additive hit is tested for that too.
     """
-    called = ~np.isnan(dosage)
-    null, dosage = null.take(called), dosage[called].astype(float)
-    basis = extend_basis(null.basis, dosage[None])
-    fit, adjusted = regress(null.trait, basis), project_off(null.basis, dosage)
-    if fit.residual.std() <= _NOISE * null.residual.std():
-        return np.nan
-    heterozygous = 1 - np.abs(dosage - 1)
-    directions = [d for d in null.directions if model == "interaction" and d.covariate == covariate]
-    shapes = [heterozygous, fit.fitted**2, *(direction.values**2 for direction in directions)]
-    smoother = extend_basis(basis, np.array(shapes))
-    if model == "interaction" and not directions:  # With time, which is no covariate.
-        assert isinstance(fit, Cox)
-        timed = fit.timed_residual()
-        overlap = (adjusted**2 * timed) @ fit.residual / (adjusted**2 @ fit.residual**2)
-        return _smoothed_log_p(
-            adjusted[None], timed - overlap * fit.residual, fit.fitted, smoother
-        )[0]
+    added = AddedTerms(null, dosage)
+    return added.interaction(covariate) if model == "interaction" else added.dominance()
 
-    terms = np.array([adjusted * direction.values for direction in directions] or [heterozygous])
-    weights = np.array([direction.weight for direction in directions] or [1])
-    binary = null.trait.kind == "binary"
-    added, residual = on_score_scale(fit, basis, terms)
-    spread = np.sqrt(fit.variance).mean() if binary else 1
-    new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
-    added = added[new]
-    if binary:
-        z = added @ residual / np.linalg.norm(added, axis=1)
-        log_p = score_log_p(z, added, residual, fit.fitted)
-    else:
-        log_p = _smoothed_log_p(added, residual, fit.fitted, smoother)
-    return combine_log_p(log_p[:, None], weights[new])[0]
+
+class AddedTerms:
+    """Refits with the additive term, and gives the log p of others: NaN if one can add nothing.
+
+    Samples whose dosage is NaN are left out.
+    """
+
+    def __init__(self, null: NullModel, dosage: Floats | Singles) -> None:
+        called = ~np.isnan(dosage)
+        self._null, copies = null.take(called), dosage[called].astype(float)
+        self._basis = extend_basis(self._null.basis, copies[None])
+        self._fit = regress(self._null.trait, self._basis)
+        self._adjusted = project_off(self._null.basis, copies)
+        self._heterozygous = 1 - np.abs(copies - 1)
+        self._exhausted = self._fit.residual.std() <= _NOISE * self._null.residual.std()
+
+    def dominance(self) -> float:
+        return self._log_p(self._heterozygous[None], [])
+
+    def interaction(self, covariate: str | None) -> float:
+        """With the directions of `covariate`, or with time if it has none."""
+        if directions := [d for d in self._null.directions if d.covariate == covariate]:
+            terms = np.array([self._adjusted * direction.values for direction in directions])
+            return self._log_p(terms, directions)
+        fit, squares = self._fit, self._adjusted**2
+        if not isinstance(fit, Cox) or self._exhausted or not (timed := fit.timed_residual()).any():
+            return np.nan
+        overlap = (squares * timed) @ fit.residual / (squares @ fit.residual**2)
+        residual = timed - overlap * fit.residual
+        return _smoothed_log_p(self._adjusted[None], residual, fit.fitted, self._smoother([]))[0]
+
+    def interactions(self) -> dict[str | None, tuple[float, float]]:
+        """The log p and the prior weight of each covariate, of the fitted value, and of time."""
+        weights: dict[str | None, float] = defaultdict(float)
+        for direction in self._null.directions:
+            weights[direction.covariate] += direction.weight
+        if isinstance(self._fit, Cox):
+            weights[TIME] += sum(weights.values()) / 2 or 1
+        return {name: (self.interaction(name), weight) for name, weight in weights.items()}
+
+    def _smoother(self, directions: Sequence[Direction]) -> Floats:
+        shapes = [self._heterozygous, self._fit.fitted**2, *(d.values**2 for d in directions)]
+        return extend_basis(self._basis, np.array(shapes))
+
+    def _log_p(self, terms: Floats, directions: Sequence[Direction]) -> float:
+        if self._exhausted:
+            return np.nan
+        fit, binary = self._fit, self._null.trait.kind == "binary"
+        weights = np.array([direction.weight for direction in directions] or [1])
+        added, residual = on_score_scale(fit, self._basis, terms)
+        spread = np.sqrt(fit.variance).mean() if binary else 1
+        new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
+        added = added[new]
+        if binary:
+            z = added @ residual / np.linalg.norm(added, axis=1)
+            log_p = score_log_p(z, added, residual, fit.fitted)
+        else:
+            log_p = _smoothed_log_p(added, residual, fit.fitted, self._smoother(directions))
+        return combine_log_p(log_p[:, None], weights[new])[0]
 
 
 def _smoothed_log_p(terms: Floats, residual: Floats, fitted: Floats, smoother: Floats) -> Floats:

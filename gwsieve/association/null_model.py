@@ -86,6 +86,13 @@ class NullModel:
         regression = regress(trait, basis)
         return replace(self, trait=trait, basis=basis, regression=regression, directions=directions)
 
+    def given(self, columns: Floats) -> "NullModel":
+        """The model refitted with these rows in its basis too, and the network as it is."""
+        basis = extend_basis(self.basis, columns)
+        regression = regress(self.trait, basis)
+        directions = _centred(self.directions, regression.residual)
+        return replace(self, basis=basis, regression=regression, directions=directions)
+
     def _variance_basis(self) -> Floats:
         fitted = self.regression.fitted
         shapes = [fitted, fitted**2, *(direction.values for direction in self.directions)]
@@ -132,10 +139,16 @@ def fit_null_model(
             f"The covariates explain {trait.name!r} completely, which leaves nothing to test. "
             "Leave out the covariate that repeats it."
         )
-    shares = squares / squares.sum()
+    return NullModel(
+        trait, basis, regression, _centred(directions, regression.residual), design.redundant
+    )
+
+
+def _centred(directions: Sequence[Direction], residual: Floats) -> tuple[Direction, ...]:
+    """Those that vary where the residual does, less their mean weighted with its square."""
+    shares = residual**2 / (residual @ residual or 1)
     centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
-    varying = tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
-    return NullModel(trait, basis, regression, varying, design.redundant)
+    return tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
 
 
 def _regress_with_curvature(

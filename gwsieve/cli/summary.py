@@ -4,7 +4,7 @@ import click
 import pyarrow as pa
 
 from gwsieve.cli.terminal import printable
-from gwsieve.report import wording
+from gwsieve.report import effects, verdicts, wording
 from gwsieve.report.result import ScanResult
 from gwsieve.results.finished import Hit
 from gwsieve.results.record import TraitRecord
@@ -17,7 +17,11 @@ _TRAITS_IN_FULL = 4
 def print_summary(result: ScanResult, settings: Settings) -> None:
     traits = result.record.traits
     if len(traits) <= _TRAITS_IN_FULL:
-        tables = [_top_hits(result, trait, _ROWS // len(traits)) for trait in traits]
+        n_rows, tables = _ROWS // len(traits), []
+        for trait in traits:
+            n_signals = min(len(result.signals_of(trait)), n_rows // 2)
+            tables.append(_top_hits(result, trait, n_rows - n_signals))
+            tables.append(_signals(result, trait, n_signals))
         sentences = result.findings()
     else:
         best = result.hits.filter(result.hits["rank"].to_numpy() == 1)
@@ -38,6 +42,29 @@ def _top_hits(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
     more = f"; {len(hits) - n_rows:,} more in top_hits.tsv" * (len(hits) > n_rows)
     heading = f"Top hits for {trait.name} (* p < {trait.threshold:.2g}{more})"
     return f"{heading}\n{_aligned(rows)}" if rows else ""
+
+
+def _signals(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
+    signals = result.signals_of(trait)
+    rows = [
+        {
+            "signal": _marked(signal["signal"], signal),
+            "locus": signal["locus"],
+            "p_value": wording.format_p(signal["neg_log10_p"]),
+            "credible": f"{signal['credible_set_size']:,}",
+            "model": verdicts.signal_model(signal),
+            f"{effects.effect_name(result.record, trait)} (95% CI)": (
+                f"{effects.estimate(trait, signal)} {signal['contrast']}"
+            ),
+        }
+        for signal in signals[:n_rows]
+    ]
+    more = f" ({len(signals) - n_rows:,} more in signals.tsv)" * (len(signals) > n_rows)
+    return f"Independent signals for {trait.name}{more}\n{_aligned(rows)}" if rows else ""
+
+
+def _marked(name: str, row: Hit) -> str:
+    return f"{name} [{row['flags']}]" if row.get("flags") else name
 
 
 def _findings_of_all(result: ScanResult, best: pa.Table) -> list[str]:
@@ -63,7 +90,7 @@ def _best_of_traits(result: ScanResult, best: pa.Table) -> str:
 
 def _cells(hit: Hit) -> dict[str, str]:
     cells = {
-        "variant": hit["variant_id"],
+        "variant": _marked(hit["variant_id"], hit),
         "position": f"{hit['chromosome']}:{hit['position']}",
         "allele": hit["effect_allele"][:10],
         "freq": f"{hit['effect_allele_frequency']:.3g}",
@@ -74,7 +101,7 @@ def _cells(hit: Hit) -> dict[str, str]:
     if "beta" in hit:
         cells["p_additive"] = wording.format_p(hit["neg_log10_p_additive"])
         cells["beta"] = f"{hit['beta']:.3g}"
-        cells["best_model"] = wording.model_label(hit) or ""
+        cells["best_model"] = verdicts.model_label(hit) or ""
     if "nearest_gene" in hit:
         cells["gene"] = hit["nearest_gene"] or ""
     return cells

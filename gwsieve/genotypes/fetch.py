@@ -1,16 +1,17 @@
-"""The one way to the genotypes of chosen variants: by region, by ID, or named exactly."""
+"""The one way to the genotypes of chosen variants: by region, by ID, or row by row."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Bools, Bytes, Singles
-from gwsieve.genotypes.protocol import VARIANT_SCHEMA, Batch, Block, Select
+from gwsieve.arrays import Bools, Bytes, Ints, Singles
+from gwsieve.genotypes.packing import pack, packed_width, unpack
+from gwsieve.genotypes.protocol import Batch, Block, Select
 from gwsieve.genotypes.regions import Region, canonical_chromosome, in_regions
 
 
@@ -22,15 +23,22 @@ class Source:
     sample_set: int
 
 
-class Variant(NamedTuple):
-    """One row of a block. `repeat` counts the rows before it that are spelled the same."""
+@dataclass(frozen=True)
+class Picks:
+    """Some rows of a block, known by their IDs, which other rows may share.
 
-    chromosome: str
-    position: int
-    variant_id: str
-    effect_allele: str
-    other_allele: str
-    repeat: int = 0
+    Attributes
+    ----------
+    among : int array
+        Ascending: their places among the block's selected rows that have one of `ids`.
+    targets : int array
+        Their places in what `fetch_picks` returns.
+    """
+
+    source: Source
+    ids: pa.Array
+    among: Ints
+    targets: Ints
 
 
 def fetch(
@@ -56,24 +64,32 @@ def fetch(
             yield source.sample_set, batch
 
 
-def fetch_exactly(
-    source: Source, variants: Collection[Variant]
-) -> Iterator[tuple[Variant, pa.Table, Bytes | Singles]]:
-    """Yield each of a block's `variants` with its one-row table and its genotypes."""
-    seen: Counter[tuple] = Counter()
-    for _, batch in fetch([source], ids={variant.variant_id for variant in variants}):
-        for row, variant in enumerate(name_variants(batch.variants, seen)):
-            if variant in variants:
-                yield variant, batch.variants[row : row + 1], batch.genotypes[row]
+def fetch_picks(
+    picks: Sequence[Picks], select: Select, n_samples: int, as_calls: bool = False
+) -> Bytes | Singles:
+    """The genotypes of rows from one set of samples: packed calls, unless some are dosages.
+
+    With `as_calls`, dosages are rounded, which takes a sixteenth of the memory.
+    """
+    n_rows = sum(len(each.among) for each in picks)
+    found: np.ndarray = np.zeros((n_rows, packed_width(n_samples)), np.uint8)
+    for each in picks:
+        seen = 0
+        for batch in each.source.block.read(partial(_named_and_selected, each.ids, select)):
+            here = slice(*np.searchsorted(each.among, [seen, seen + len(batch.genotypes)]))
+            genotypes, rows = batch.genotypes, each.among[here] - seen
+            seen += len(genotypes)
+            genotypes = genotypes[rows] if len(rows) < len(genotypes) else genotypes
+            if as_calls and genotypes.dtype != np.uint8:
+                genotypes = pack(np.rint(genotypes))
+            if genotypes.dtype != found.dtype:
+                found, genotypes = unpack(found, n_samples), unpack(genotypes, n_samples)
+            found[each.targets[here]] = genotypes
+    return found
 
 
-def name_variants(table: pa.Table, seen: Counter[tuple] | None = None) -> list[Variant]:
-    """A block's rows as variants. `seen` carries the repeats from one table to the next."""
-    seen, variants = Counter() if seen is None else seen, []
-    for spelling in zip(*(table[name].to_pylist() for name in VARIANT_SCHEMA.names), strict=True):
-        variants.append(Variant._make((*spelling, seen[spelling])))
-        seen[spelling] += 1
-    return variants
+def _named_and_selected(ids: pa.Array, select: Select, variants: pa.Table) -> Bools:
+    return pc.is_in(variants["variant_id"], ids).to_numpy() & select(variants)
 
 
 def extents(variants: pa.Table) -> list[Region]:

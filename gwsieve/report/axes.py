@@ -21,7 +21,7 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
         size = marks.size * _POINTS_PER_PIXEL
         if marks.shape == "area":
             ax.fill(marks.x, marks.y, linewidth=0, **style)
-        elif marks.shape == "dots":
+        elif marks.shape in ("dots", "rings"):
             many = len(marks.x) > 5_000
             ax.plot(marks.x, marks.y, "o", ms=size, mew=0, rasterized=many, **style)
         else:

@@ -15,6 +15,7 @@ from gwsieve.results.rounding import round_steps
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, VERMILION, ORANGE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73"
+PURPLE = "#9a4dc9"
 INK, GREY, PALE = "#1d2733", "#8a94a0", "#e3e7ec"
 
 _LINE_HEIGHT = 13  # Pixels.
@@ -22,9 +23,12 @@ _LINE_HEIGHT = 13  # Pixels.
 
 @dataclass(frozen=True)
 class Marks:
-    """Dots, a line or a filled outline, `size` pixels wide. NaN breaks a line."""
+    """Dots, a line or a filled outline, `size` pixels wide. NaN breaks a line.
 
-    shape: Literal["dots", "line", "dashes", "area"]
+    Rings are dots that lie under smaller ones.
+    """
+
+    shape: Literal["dots", "rings", "line", "dashes", "area"]
     x: Floats | Sequence[float]
     y: Floats | Sequence[float]
     colour: str

@@ -9,6 +9,7 @@ from gwsieve.report.wording import format_p
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
 
+IDENTITY = ["variant_id", "chromosome", "position", "neg_log10_p"]
 _NAMED_PER_ROW = 8  # A name and a place take about this much less room than a row.
 
 
@@ -53,7 +54,7 @@ def list_hits(run: FinishedRun, trait: TraitRecord, budget: int) -> Listing:
 
 
 def identities(variants: pa.Table) -> list[Hit]:
-    return variants.select(["variant_id", "chromosome", "position", "neg_log10_p"]).to_pylist()
+    return variants.select(IDENTITY).to_pylist()
 
 
 def place(variant: Hit) -> str:

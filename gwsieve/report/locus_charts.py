@@ -1,4 +1,4 @@
-"""The plots of one lead variant: the trait by genotype, and the effect across a covariate."""
+"""The plots of one signal: the trait by genotype, and the effect across a covariate."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from gwsieve.report.chart import BLUE, GREY, ORANGE, SKY, VERMILION, Axis, Chart
 from gwsieve.report.wording import trait_scale
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
-from gwsieve.results.summaries import Curve, Estimate
+from gwsieve.results.summaries import Curve, Estimate, LocusSummary
 
 _EFFECT_UNITS = {
     "quantitative": "Effect",
@@ -18,9 +18,10 @@ _EFFECT_UNITS = {
 }
 
 
-def genotype_chart(run: FinishedRun, trait: TraitRecord, lead: Hit) -> Chart | None:
+def genotype_chart(
+    run: FinishedRun, trait: TraitRecord, lead: Hit, summary: LocusSummary
+) -> Chart | None:
     """None where there are too few samples to show."""
-    summary = run.summaries[trait.name].loci[lead["rank"]]
     description = f"{trait.name} by genotype at {lead['variant_id']}"
     allele = shorten(lead["effect_allele"], 12)
     if any(len(curve.times) > 1 for curve in summary.curves):
@@ -34,9 +35,11 @@ def genotype_chart(run: FinishedRun, trait: TraitRecord, lead: Hit) -> Chart | N
     return Chart(description, x, Axis.covering(title, marks[0].y), marks)
 
 
-def interaction_chart(run: FinishedRun, trait: TraitRecord, lead: Hit) -> Chart | None:
+def interaction_chart(
+    run: FinishedRun, trait: TraitRecord, lead: Hit, summary: LocusSummary
+) -> Chart | None:
     """None unless an interaction fits best, and two strata have enough samples to show."""
-    across = run.summaries[trait.name].loci[lead["rank"]].across
+    across = summary.across
     if across is None:
         return None
     title = shorten(across.title, 40)

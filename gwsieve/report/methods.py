@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gwsieve.report.wording import counted, format_probability, trait_scale
+from gwsieve.results.finished import FinishedRun
 from gwsieve.results.record import RunRecord, TraitRecord
 from gwsieve.results.top_hits import LOCUS_REACH
 
@@ -14,10 +15,11 @@ _MOST_NAMED = 50
 _NULL_MODELS = {"quantitative": "linear", "binary": "logistic", "survival": "Cox"}
 
 
-def methods_paragraph(record: RunRecord) -> str:
+def methods_paragraph(run: FinishedRun) -> str:
+    record = run.record
     test = _split if record.setting("method") == "split" else _crossfit
     parts = [_data(record), _filters(record), *test(record), *record.notes, _significance(record)]
-    return " ".join(part for part in parts if part)
+    return " ".join(part for part in [*parts, *_loci(run)] if part)
 
 
 def _data(record: RunRecord) -> str:
@@ -102,10 +104,20 @@ def _significance(record: RunRecord) -> str:
     threshold = f"p < {low}" if low == high else f"p < {low} to {high}"
     if len(levels) > 1:
         threshold += " within each trait, without correction for the number of traits"
-    return (
-        f"The significance threshold was {threshold}. Hits within {LOCUS_REACH // 1000} kb of a "
-        "stronger lead variant were counted as one locus."
+    return f"The significance threshold was {threshold}."
+
+
+def _loci(run: FinishedRun) -> list[str]:
+    if not run.has_signals:
+        return [f"Hits within {LOCUS_REACH // 1000} kb of a stronger lead were one locus."]
+    loci = "Significant variants were grouped into loci by their linkage disequilibrium."
+    signals = (
+        "In each, independent signals were found by stepwise conditioning on whole genotypes, with "
+        "the same test and threshold, and 95% credible sets from approximate Bayes factors given "
+        "the other signals. A signal was called non-additive if dominance or an interaction added "
+        "to its additive effect at p < 0.001."
     )
+    return [loci] * any(t.n_loci for t in run.record.traits) + [signals] * bool(run.signal_table)
 
 
 def _listed(items: Sequence[str], joint: str = "and") -> str:

@@ -10,7 +10,17 @@ from markupsafe import Markup, escape
 
 from gwsieve.atomic import atomic_write
 from gwsieve.cohort.cohort import SAMPLE_LOSSES
-from gwsieve.report import effects, locus_charts, methods, scan_charts, svg, wording
+from gwsieve.report import (
+    effects,
+    locus_charts,
+    methods,
+    regional,
+    scan_charts,
+    svg,
+    verdicts,
+    wording,
+)
+from gwsieve.report.leading import leading_loci
 from gwsieve.report.listing import list_hits
 from gwsieve.results.faults import fault_warning
 from gwsieve.results.finished import FinishedRun, Hit
@@ -78,6 +88,9 @@ def _templates() -> jinja2.Environment:
         "scan_charts": scan_charts,
         "svg": svg,
         "wording": wording,
+        "regional": regional,
+        "verdicts": verdicts,
+        "leading_loci": leading_loci,
         "list_hits": list_hits,
         "sample_losses": SAMPLE_LOSSES,
     }

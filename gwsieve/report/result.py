@@ -1,20 +1,24 @@
 """A finished scan as Python users see it: DataFrames, plots and a notebook view."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from gwsieve.errors import InputError
-from gwsieve.report import locus_charts, scan_charts, wording
+from gwsieve.report import locus_charts, regional, scan_charts, verdicts, wording
 from gwsieve.report.chart import Chart
+from gwsieve.report.leading import leading_loci
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
+from gwsieve.results.summaries import LocusSummary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
+
+Content = TypeVar("Content")
 
 
 class ScanResult(FinishedRun):
@@ -45,11 +49,21 @@ class ScanResult(FinishedRun):
         """top_hits.tsv: each trait's best variants, best first."""
         return self.hits.to_pandas()
 
+    @cached_property
+    def signals(self) -> "DataFrame":
+        """signals.tsv: each locus's independent signals. A folder from before 0.3.0 has none."""
+        return self.signal_table.to_pandas()
+
     def findings(self, trait: str | None = None) -> list[str]:
         """The result of `trait`, or of each trait, in a sentence, and any warning about it."""
-        lines = []
+        lines: list[str | None] = []
         for each in self.record.traits if trait is None else [self.trait(trait)]:
-            lines += [wording.finding(self, each), wording.inflation_warning(self, each)]
+            lines += [
+                wording.finding(self, each),
+                verdicts.signals_of_best_locus(self, each),
+                verdicts.flag_warning(self, each),
+                wording.inflation_warning(self, each),
+            ]
         if self.record.setting("method") == "split":
             lines.append(wording.SPLIT_WARNING)
         return [line for line in lines if line]
@@ -58,15 +72,29 @@ class ScanResult(FinishedRun):
         """−log10 p along the genome. Every variant with p < 1e-3 is drawn; the rest are thinned."""
         return _draw(scan_charts.manhattan_chart(self, self._tested(trait)), ax)
 
-    def plot_locus(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """A region's variants, coloured by their LD with the best one, above its genes."""
+    def plot_locus(
+        self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Variants coloured by their LD with the signals, above the genes.
+
+        It shows the leading locus that has `variant` as its lead or as a signal. By default that is
+        the best locus or, in a scan of one region, the whole region.
+        """
         record = self._tested(trait)
-        if not self.is_region(record):
+        if self.is_region(record) and variant is None:
+            return _draw(regional.region_chart(self, record), ax)
+        loci = [
+            (row, locus.neighbourhood)
+            for locus in leading_loci(self, record)
+            for row in (locus.lead, *locus.signals)
+            if locus.neighbourhood
+        ]
+        if not loci:
             raise InputError(
-                "This run has no LD, which is computed only for a scan of one region. "
-                "Scan the locus with region= or gene=, or use plot_manhattan."
+                "This run has no LD, which is stored for significant loci and for a scan of one "
+                "region. Scan the locus with region= or gene=, or use plot_manhattan."
             )
-        return _draw(scan_charts.region_chart(self, record), ax)
+        return _draw(regional.locus_chart(self, record, _chosen(loci, variant)), ax)
 
     def plot_qq(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Observed against expected −log10 p, with the 95% band and lambda_gc."""
@@ -75,14 +103,14 @@ class ScanResult(FinishedRun):
     def plot_genotypes(
         self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """The trait by genotype at the lead `variant` of a leading locus; by default the best."""
+        """The trait by genotype at a signal `variant` of a leading locus; by default the best."""
         lacking = "has too few samples to plot"
         return _draw(self._lead_chart(locus_charts.genotype_chart, trait, variant, lacking), ax)
 
     def plot_interaction(
         self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """The effect of a lead `variant` across the covariate that it interacts with."""
+        """The effect of a signal `variant` across the covariate that it interacts with."""
         lacking = "has no interaction to plot: another model fits best, or it has too few carriers"
         return _draw(self._lead_chart(locus_charts.interaction_chart, trait, variant, lacking), ax)
 
@@ -102,18 +130,15 @@ class ScanResult(FinishedRun):
 
     def _lead_chart(
         self,
-        make: Callable[[FinishedRun, TraitRecord, Hit], Chart | None],
+        make: Callable[[FinishedRun, TraitRecord, Hit, LocusSummary], Chart | None],
         name: str | None,
         variant: str | None,
         lacking: str,
     ) -> Chart:
         trait = self._tested(name)
-        leads = self.summarised_leads(trait)
-        lead = next((each for each in leads if variant in (None, each["variant_id"])), None)
-        if lead is None:
-            known = ", ".join(each["variant_id"] for each in leads) or "none"
-            raise InputError(f"Only the leading loci's best variants can be plotted: {known}.")
-        if (chart := make(self, trait, lead)) is None:
+        summarised = [each for locus in leading_loci(self, trait) for each in locus.summarised]
+        lead, summary = _chosen([(each[0], each) for each in summarised], variant)
+        if (chart := make(self, trait, lead, summary)) is None:
             raise InputError(f"{lead['variant_id']} {lacking}.")
         return chart
 
@@ -121,6 +146,15 @@ class ScanResult(FinishedRun):
 def read_results(folder: str | os.PathLike) -> ScanResult:
     """Open the output folder of a finished scan."""
     return ScanResult(Path(folder).expanduser())
+
+
+def _chosen(plottable: Sequence[tuple[Hit, Content]], variant: str | None) -> Content:
+    """What goes with the first row of this ID or label, or with the first of all."""
+    for row, content in plottable:
+        if variant in (None, row["variant_id"], row.get("contrast") and row["signal"]):
+            return content
+    known = ", ".join(dict.fromkeys(row["variant_id"] for row, _ in plottable)) or "none"
+    raise InputError(f"Only the leading loci's signals can be plotted: {known}.")
 
 
 def _draw(chart: Chart, ax: "Axes | None") -> "Axes":

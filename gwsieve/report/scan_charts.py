@@ -1,8 +1,7 @@
-"""The plots of a whole scan: Manhattan, region and QQ."""
+"""The plots of a whole scan: Manhattan and QQ."""
 
 import math
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ from gwsieve.arrays import Ints
 from gwsieve.report.chart import (
     BLUE,
     GREY,
-    INK,
     ORANGE,
     PALE,
     SKY,
@@ -27,14 +25,10 @@ from gwsieve.report.listing import identities, place
 from gwsieve.report.wording import format_p
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import TraitRecord
-from gwsieve.results.summaries import Gene
 from gwsieve.results.top_hits import rank_column
 
 _LABELLED_LOCI = 20
 _QQ_EXACT_RANKS = 20_000  # Later points overlap into a line, so a sample of them draws it.
-_GENE_LANES = 4
-# Darker with more LD, so the order survives grey print and any colour vision.
-_LD_COLOURS = ("#b9d3e6", "#6fb0d9", ORANGE, VERMILION, "#7a1f0b")
 
 
 def manhattan_chart(run: FinishedRun, trait: TraitRecord, n_tips: int = 0) -> Chart:
@@ -50,7 +44,7 @@ def manhattan_chart(run: FinishedRun, trait: TraitRecord, n_tips: int = 0) -> Ch
     ]
     marks.append(Marks("dots", x[significant], y[significant], VERMILION, size + 1))
     labels = _peak_labels(run.leads_of(trait)[: min(trait.n_loci, _LABELLED_LOCI)], genome)
-    chart = _genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
+    chart = genome_chart(f"Manhattan plot of {trait.name}", trait, genome, marks, labels)
     named = pa.concat_tables([run.leads_of(trait)[:n_tips], run.hits_of(trait)[:n_tips]])
     places = zip(genome.place(named).tolist(), identities(named), strict=True)
     tips = dict.fromkeys(Label(x, hit["neg_log10_p"], tip_text(hit)) for x, hit in places)
@@ -60,30 +54,6 @@ def manhattan_chart(run: FinishedRun, trait: TraitRecord, n_tips: int = 0) -> Ch
 def tip_text(variant: Hit) -> str:
     name, p = shorten(variant["variant_id"], 40), format_p(variant["neg_log10_p"])
     return f"{name}\n{place(variant)}\np = {p}"
-
-
-def region_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
-    """Every variant of a region, coloured by its LD with the best, above the region's genes."""
-    summaries = run.summaries[trait.name]
-    table = pa.concat_tables(run.reader.tables(trait.name, ["position", "neg_log10_p"]))
-    x, y = table["position"].to_numpy().astype(float), table["neg_log10_p"].to_numpy()
-    r2 = np.nan_to_num(np.array(summaries.ld, float))
-    edges = np.linspace(0, 1, len(_LD_COLOURS) + 1).round(2)
-    bins = np.digitize(r2, edges[1:-1])
-    marks = []
-    for index, (low, high) in enumerate(pairwise(edges)):
-        rows = (bins == index) & ~np.isnan(y)
-        legend = f"r² {low:g}–{high:g}"
-        marks.append(Marks("dots", x[rows], y[rows], _LD_COLOURS[index], 7, legend))
-    best = int(np.nanargmax(y))
-    marks.append(Marks("dots", [x[best]], [y[best]], INK, 11))
-    labels = [
-        Label(x[best], y[best], shorten(name))
-        for name in run.hits_of(trait)["variant_id"][:1].to_pylist()
-    ]
-    genome = lay_out(run.reader, trait.name)
-    chart = _genome_chart(f"Locus plot of {trait.name}", trait, genome, marks, labels)
-    return _with_gene_track(chart, summaries.genes, x[best])
 
 
 def qq_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
@@ -130,7 +100,7 @@ def _peak_labels(leads: pa.Table, genome: Genome) -> list[Label]:
     ]
 
 
-def _genome_chart(
+def genome_chart(
     description: str, trait: TraitRecord, genome: Genome, marks: list[Marks], labels: list[Label]
 ) -> Chart:
     x = _genome_axis(genome)
@@ -152,37 +122,6 @@ def _genome_axis(genome: Genome) -> Axis:
     title = f"Position on chromosome {shorten(genome.names[0])} (Mb)"
     ticks = Axis.between(title, max(low, 0) / 1e6, high / 1e6).ticks
     return Axis(title, low, high, {x * 1e6: text for x, text in ticks.items()})
-
-
-def _with_gene_track(chart: Chart, genes: list[Gene], lead: float) -> Chart:
-    """Put each gene under the plot, in the first lane with room for its name, or the emptiest.
-
-    Where names collide, those nearest the position `lead` are kept.
-    """
-    if not genes:
-        return chart
-    lane_height, letter = 0.14 * chart.y.high, (chart.x.high - chart.x.low) / 110
-    lane_ends = [-math.inf] * _GENE_LANES
-    x: list[float] = []
-    y: list[float] = []
-    labels = []
-    for gene in genes:
-        start, end = max(gene.start, chart.x.low), min(gene.end, chart.x.high)
-        centre, name = (start + end) / 2, shorten(gene.name)
-        reach = max(end - start, len(name) * letter) / 2 + letter
-        free = [lane for lane, taken in enumerate(lane_ends) if taken < centre - reach]
-        lane = free[0] if free else int(np.argmin(lane_ends))
-        lane_ends[lane] = centre + reach
-        level = -(lane + 1.1) * lane_height
-        x += [start, end, math.nan]
-        y += [level, level, math.nan]
-        labels.append(Label(centre, level, name))
-    return replace(
-        chart,
-        y=replace(chart.y, low=float(np.nanmin(y)) - 0.4 * lane_height),
-        marks=[*chart.marks, Marks("line", x, y, INK, 3)],
-        labels=chart.labels + sorted(labels, key=lambda label: abs(label.x - lead)),
-    )
 
 
 def _spread_ranks(n: int, count: int) -> Ints:

@@ -11,7 +11,7 @@ _MERGED_GAP = 4  # Dots this close overlap so far that a column of them is one s
 
 def path_data(chart: Chart, marks: Marks) -> str:
     x, y = chart.x.share(marks.x) * WIDTH, (1 - chart.y.share(marks.y)) * HEIGHT
-    return _dots(x, y) if marks.shape == "dots" else _lines(x, y)
+    return _dots(x, y) if marks.shape in ("dots", "rings") else _lines(x, y)
 
 
 def tip_data(chart: Chart) -> list[tuple[float, float, str]]:

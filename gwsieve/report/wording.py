@@ -3,13 +3,10 @@
 import math
 from statistics import NormalDist
 
-from gwsieve.report.chart import shorten
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.record import RunRecord, TraitRecord
 from gwsieve.results.top_hits import GENOME_WIDE
 
-# Strict, because the model that is tested was picked as the best of several.
-BEYOND_ADDITIVE = 1e-3
 HIGH_LAMBDA = 1.1
 _LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
 
@@ -91,46 +88,6 @@ def finding_of_all(run: FinishedRun) -> str:
     )
 
 
-def departs_from_additive(hit: Hit) -> bool:
-    """Whether the hit may be called by its best model.
-
-    Noise that tops a scan through one part also looks non-additive, so it must be significant too.
-    """
-    beyond = hit["p_beyond_additive"]
-    return hit["significant"] and beyond is not None and beyond < BEYOND_ADDITIVE
-
-
-def model_label(hit: Hit) -> str:
-    """The best model for a table, with a question mark where it may not be claimed."""
-    name = ": ".join(filter(None, [hit["best_model"], hit["best_covariate"]]))
-    return name if name == "additive" or departs_from_additive(hit) else f"{name}?"
-
-
-def model_verdict(hit: Hit) -> str | None:
-    """How a hit acts, as far as the data show. None for `split`, which has no models."""
-    model, allele = hit.get("best_model"), _allele(hit)
-    if model is None:
-        return None
-    covariate, beyond = hit["best_covariate"], hit["p_beyond_additive"]
-    evidence = "" if beyond is None else f" (p beyond additive: {format_probability(beyond)})"
-    if model == "additive":
-        more = f", but does not explain everything{evidence}" * departs_from_additive(hit)
-        return f"An additive model fits best{more}."
-    if departs_from_additive(hit):
-        claims = {
-            "dominant": f"The {allele} allele is dominant",
-            "recessive": f"The {allele} allele is recessive",
-            "heterozygote": "Heterozygotes differ from both homozygotes",
-            "interaction": f"It is an interaction: the effect changes with {covariate}",
-        }
-        return f"{claims[model]}{evidence}."
-    name = f"An interaction with {covariate}" if model == "interaction" else f"A {model} model"
-    if not hit["significant"]:
-        return f"{name} fits best, but the variant is not significant."
-    scale = "" if hit.get("n_cases") is None else " on the log odds"
-    return f"{name} fits best, but an additive effect{scale} is not ruled out{evidence}."
-
-
 def threshold_origin(record: RunRecord, trait: TraitRecord) -> str:
     """Where a trait's threshold comes from."""
     if record.setting("threshold"):
@@ -187,10 +144,6 @@ def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
         "Remove relatives, add principal components as covariates, or confirm hits with a mixed "
         "model."
     )
-
-
-def _allele(hit: Hit) -> str:
-    return shorten(hit["effect_allele"], 12)
 
 
 def _named(hit: Hit) -> str:

@@ -1,11 +1,11 @@
 """A finished run's folder, opened for reading."""
 
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gwsieve.errors import InputError
 from gwsieve.results.reader import ResultsReader, unreadable
@@ -14,11 +14,13 @@ from gwsieve.results.schema import (
     COLUMN_TYPES,
     RECORD_FILE,
     RESULTS_FILE,
+    SIGNAL_SCHEMA,
+    SIGNALS_FILE,
     SUMMARIES_FILE,
     TOP_HITS_FILE,
 )
 from gwsieve.results.summaries import TraitSummaries, read_summaries
-from gwsieve.results.top_hits import greedy_loci
+from gwsieve.results.top_hits import nearby_leads
 from gwsieve.results.tsv import read_tsv
 
 Hit = dict[str, Any]
@@ -45,6 +47,25 @@ class FinishedRun:
             raise unreadable(path, "its rows or columns have been changed")
         return hits
 
+    @property
+    def has_signals(self) -> bool:
+        """False for a folder from before 0.3.0, whose loci went by distance."""
+        return "signal" in self.hits.column_names
+
+    @cached_property
+    def signal_table(self) -> pa.Table:
+        """signals.tsv as an Arrow table."""
+        if not self.has_signals:
+            return SIGNAL_SCHEMA.empty_table()
+        path = self.folder / SIGNALS_FILE
+        try:
+            signals = read_tsv(path, {field.name: field.type for field in SIGNAL_SCHEMA})
+        except (OSError, pa.ArrowInvalid) as error:
+            raise unreadable(path, error) from error
+        if not set(SIGNAL_SCHEMA.names) <= {*signals.column_names, "nearest_gene"}:
+            raise unreadable(path, "its columns have been changed")
+        return signals
+
     @cached_property
     def reader(self) -> ResultsReader:
         return ResultsReader(self.folder / RESULTS_FILE)
@@ -63,7 +84,7 @@ class FinishedRun:
 
     def destination(self, path: Path) -> Path:
         """Check that a file made from the run can go to `path`."""
-        own = (RESULTS_FILE, TOP_HITS_FILE, SUMMARIES_FILE, RECORD_FILE)
+        own = (RESULTS_FILE, TOP_HITS_FILE, SIGNALS_FILE, SUMMARIES_FILE, RECORD_FILE)
         target = path.resolve()
         if target in [self.folder.resolve() / name for name in own]:
             raise InputError(f"{path} is part of the run. Choose another name for --out.")
@@ -72,14 +93,20 @@ class FinishedRun:
         return target if path.is_symlink() else path
 
     def hits_of(self, trait: TraitRecord) -> pa.Table:
-        return self.hits.filter(pc.equal(self.hits["phenotype"], trait.name))
+        return self.hits.slice(self._first_hits[trait.name], trait.n_top_hits)
+
+    def signals_of(self, trait: TraitRecord) -> list[Hit]:
+        """The trait's rows of signals.tsv: locus by locus, the strongest first."""
+        return self._signals_by_trait.get(trait.name, [])
 
     def loci_of(self, trait: TraitRecord) -> list[list[int]]:
         """The rows of `hits_of(trait)` in each locus, best first."""
-        loci: dict[int, list[int]] = {}
-        # Not by the `locus` column, since variant IDs need not be unique.
-        for row, lead in enumerate(greedy_loci(self.hits_of(trait)).tolist()):
-            loci.setdefault(lead, []).append(row)
+        hits = self.hits_of(trait)
+        # Before 0.3.0, two loci could have one label.
+        labels = hits["locus"].to_pylist() if self.has_signals else nearby_leads(hits).tolist()
+        loci: dict[object, list[int]] = {}
+        for row, label in enumerate(labels):
+            loci.setdefault(label, []).append(row)
         return list(loci.values())
 
     def leads_of(self, trait: TraitRecord) -> pa.Table:
@@ -87,9 +114,18 @@ class FinishedRun:
         rows = [locus[0] for locus in self.loci_of(trait)]
         return self.hits_of(trait).take(pa.array(rows, pa.int64()))
 
-    def summarised_leads(self, trait: TraitRecord) -> list[Hit]:
-        hits = self.hits_of(trait)
-        return [hits[rank - 1 : rank].to_pylist()[0] for rank in self.summaries[trait.name].loci]
-
     def is_region(self, trait: TraitRecord) -> bool:
-        return self.summaries[trait.name].ld is not None
+        summaries = self.summaries[trait.name]
+        return summaries.is_region or summaries.ld is not None
+
+    @cached_property
+    def _first_hits(self) -> dict[str, int]:
+        starts = accumulate((trait.n_top_hits for trait in self.record.traits), initial=0)
+        return {trait.name: start for trait, start in zip(self.record.traits, starts, strict=False)}
+
+    @cached_property
+    def _signals_by_trait(self) -> dict[str, list[Hit]]:
+        found: dict[str, list[Hit]] = {}
+        for signal in self.signal_table.to_pylist():
+            found.setdefault(signal["phenotype"], []).append(signal)
+        return found

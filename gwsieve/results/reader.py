@@ -58,15 +58,15 @@ class ResultsReader:
         """One number column of the trait, with NaN for null."""
         return (table[0].to_numpy() for table in self.tables(trait, [column]))
 
-    def take(self, trait: str, rows: Ints) -> pa.Table:
+    def take(self, trait: str, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
         """These rows, counted from the trait's first, in the order given."""
         order = np.argsort(rows)
         wanted = rows[order] + self.traits[trait].start
-        tables = [self.schema.empty_table()]
+        tables = [self.schema.empty_table().select(columns or self.schema.names)]
         for index, group in enumerate(self._groups):
             inside = wanted[slice(*np.searchsorted(wanted, [group.start, group.stop]))]
             if len(inside):
-                tables.append(self._file.read_row_group(index).take(inside - group.start))
+                tables.append(self._file.read_row_group(index, columns).take(inside - group.start))
         return pa.concat_tables(tables).take(np.argsort(order))
 
     def _read(self, index: int, columns: Sequence[str] | None) -> pa.Table:

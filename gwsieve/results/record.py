@@ -111,7 +111,7 @@ def trait_record(overview: TraitOverview, cohort: Cohort, redundant: Sequence[st
         threshold=overview.threshold,
         lambda_gc=overview.lambda_gc,
         n_top_hits=len(overview.hits),
-        n_significant=int(overview.hits["significant"].to_numpy().sum()),
+        n_significant=overview.n_significant,
         n_loci=overview.n_loci,
     )
 

@@ -6,11 +6,12 @@ FORMAT_VERSION = 1
 
 RESULTS_FILE = "results.parquet"
 TOP_HITS_FILE = "top_hits.tsv"
+SIGNALS_FILE = "signals.tsv"
 SUMMARIES_FILE = "summaries.json"
 RECORD_FILE = "run.json"
 REPORT_FILE = "report.html"
 # What goes with a table of results, and so is removed when that is replaced.
-DERIVED_FILES = (TOP_HITS_FILE, SUMMARIES_FILE, REPORT_FILE)
+DERIVED_FILES = (TOP_HITS_FILE, SIGNALS_FILE, SUMMARIES_FILE, REPORT_FILE)
 
 STATUSES = (
     "ok",
@@ -60,8 +61,41 @@ _HIT = {
     "significant": pa.bool_(),
     "p_beyond_additive": _NUMBER,
     "locus": _TEXT,
+    "signal": _TEXT,
+    "pip": _NUMBER,
+    "flags": _TEXT,
     "nearest_gene": _TEXT,
 }
+SIGNAL_SCHEMA = pa.schema(
+    {
+        "phenotype": _TEXT,
+        "locus": _TEXT,
+        "signal": _TEXT,
+        "chromosome": _TEXT,
+        "position": _INTEGER,
+        "variant_id": _TEXT,
+        "effect_allele": _TEXT,
+        "other_allele": _TEXT,
+        "effect_allele_frequency": _NUMBER,
+        "p_value": _NUMBER,
+        "neg_log10_p": _NUMBER,
+        "p_marginal": _NUMBER,
+        "model": _TEXT,
+        "covariate": _TEXT,
+        "p_added_dominance": _NUMBER,
+        "p_added_interaction": _NUMBER,
+        "contrast": _TEXT,
+        "beta": _NUMBER,
+        "standard_error": _NUMBER,
+        "ci_lower": _NUMBER,
+        "ci_upper": _NUMBER,
+        "pip": _NUMBER,
+        "credible_set_size": _INTEGER,
+        "credible_set": _TEXT,
+        "flags": _TEXT,
+        "nearest_gene": _TEXT,
+    }
+)
 
 COLUMN_TYPES = _VARIANT | _BINARY | _OVERALL | _METHODS["crossfit"] | _METHODS["split"] | _HIT
 

@@ -1,19 +1,15 @@
 """summaries.json: what the report needs from the inputs, with no person's data in it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Floats
 from gwsieve.atomic import atomic_write
 from gwsieve.genotypes.regions import Region
 from gwsieve.results.record import read_json
 from gwsieve.results.schema import SUMMARIES_FILE
-from gwsieve.results.top_hits import TraitOverview
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -60,47 +56,60 @@ class Gene(msgspec.Struct, frozen=True):
     end: int
 
 
-class TraitSummaries(msgspec.Struct, frozen=True):
-    """One trait's summaries.
+class Neighbourhood(msgspec.Struct, frozen=True):
+    """What the regional plot of a locus adds to the results. Rows count from the trait's first.
+
+    Attributes
+    ----------
+    anchors : list of int
+        The rows of the locus's signals or, if it has none, of its best variant.
+    rows, closest, r2 : lists
+        The variants examined, the anchor that each is most linked to, and their r².
+    credible : list of int
+        The rows in any of the signals' credible sets.
+    """
+
+    anchors: list[int]
+    rows: list[int]
+    closest: list[int]
+    r2: list[float]
+    credible: list[int]
+    genes: list[Gene]
+
+
+class TraitSummaries(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The summaries of one trait's leading loci.
 
     Attributes
     ----------
     loci : dict
-        By the lead variant's rank among the top hits.
-    ld : list, or None if the run is not a region
-        Each variant's r² with the best one.
+        For a locus without signals, by its best variant's rank among the top hits.
+    signals, neighbourhoods : dict
+        By the label of the signal, and of the locus.
+    is_region, genes
+        Whether all the run's variants fit one regional plot, and the genes there.
+    ld : list or None
+        Only in a region's folder from before 0.3.0: each variant's r² with the best one.
     """
 
     loci: dict[int, LocusSummary]
-    ld: list[float | None] | None
     genes: list[Gene]
+    signals: dict[str, LocusSummary] = {}
+    neighbourhoods: dict[str, Neighbourhood] = {}
+    is_region: bool = False
+    ld: list[float | None] | None = None
 
 
-def write_summaries(
-    folder: Path,
-    overviews: Sequence[TraitOverview],
-    loci: Sequence[Sequence[LocusSummary]],
-    ld: Sequence[Floats | None],
-    genes: pa.Table | None,
-) -> None:
-    """Store, for each trait, a summary for each of its overview's leads, and a region's LD."""
-    content = {
-        overview.name: TraitSummaries(
-            loci={lead["rank"]: each for lead, each in zip(overview.leads, found, strict=True)},
-            ld=None if r2 is None else np.round(r2.astype(float), 2).tolist(),
-            genes=_genes_in(overview.region, genes),
-        )
-        for overview, found, r2 in zip(overviews, loci, ld, strict=True)
-    }
+def write_summaries(folder: Path, summaries: dict[str, TraitSummaries]) -> None:
     with atomic_write(folder / SUMMARIES_FILE) as temporary:
-        temporary.write_bytes(msgspec.json.encode(content) + b"\n")
+        temporary.write_bytes(msgspec.json.encode(summaries) + b"\n")
 
 
 def read_summaries(folder: Path) -> dict[str, TraitSummaries]:
     return read_json(folder / SUMMARIES_FILE, dict[str, TraitSummaries])
 
 
-def _genes_in(region: Region | None, genes: pa.Table | None) -> list[Gene]:
+def genes_in(region: Region | None, genes: pa.Table | None) -> list[Gene]:
     if region is None or genes is None:
         return []
     inside = pc.and_(

@@ -1,4 +1,4 @@
-"""Each trait's best variants, grouped into loci, and the figures that describe its scan."""
+"""Each trait's best variants, and the figures that describe its scan."""
 
 import math
 from collections import Counter
@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Floats, Ints
+from gwsieve.arrays import Ints
 from gwsieve.genotypes.genes import nearest_genes
 from gwsieve.genotypes.regions import Region, canonical_chromosome
 from gwsieve.results.ranking import Ranking
@@ -22,9 +21,9 @@ from gwsieve.results.tsv import write_tsv
 
 GENOME_WIDE = 5e-8
 LOCUS_REACH = 500_000
-LEADING_LOCI = 6
 MAX_REGION_BASES = 5_000_000
 MAX_REGION_ROWS = 50_000
+_FROM_GENOTYPES = ("p_beyond_additive", "locus", "signal", "pip", "flags")
 _MAX_ROWS_HELD = 1_000_000  # A longer column is read again for each pass.
 
 
@@ -37,13 +36,8 @@ class TraitOverview:
     lambda_gc : float, or None if no variant was tested
     hits : table
         Best first: the columns of top_hits.tsv, and `row`, counted from the trait's first.
-    n_loci : int
-        The number of loci with a significant variant.
-    leads : list of dict
-        The rows of `hits` to summarise: the best of each leading significant locus or, with none,
-        the best of all.
     region : Region or None
-        The stretch that holds every variant, if it is short enough for a locus plot with LD.
+        The stretch that holds every variant, if it is short enough for one regional plot.
     """
 
     name: str
@@ -51,16 +45,24 @@ class TraitOverview:
     threshold: float
     lambda_gc: float | None
     hits: pa.Table
-    n_loci: int
-    leads: list[dict[str, Any]]
     region: Region | None
 
-    def with_beyond_additive(self, values: Floats) -> "TraitOverview":
-        """Fill in `p_beyond_additive`, given a value or NaN for each hit."""
-        name = "p_beyond_additive"
-        column = pa.array(values, pa.float64(), mask=np.isnan(values))
-        place = self.hits.schema.get_field_index(name)
-        return replace(self, hits=self.hits.set_column(place, name, column))
+    @property
+    def n_significant(self) -> int:
+        return int(self.hits["significant"].to_numpy().sum())
+
+    @property
+    def n_loci(self) -> int:
+        """The number of loci with a significant variant."""
+        return len(self.hits["locus"][: self.n_significant].unique())
+
+    def filled(self, **columns: Sequence | np.ndarray | pa.Array) -> "TraitOverview":
+        """Fill in some of the columns that need genotypes. None and NaN are null."""
+        hits = self.hits
+        for name, values in columns.items():
+            column = pa.array(values, COLUMN_TYPES[name], from_pandas=True)
+            hits = hits.set_column(hits.schema.get_field_index(name), name, column)
+        return replace(self, hits=hits)
 
 
 def find_top_hits(
@@ -83,12 +85,13 @@ def rank_column(reader: ResultsReader, trait: str, column: str) -> Ranking:
     return Ranking(partial(iter, held), n_rows)
 
 
-def greedy_loci(hits: pa.Table) -> Ints:
+def nearby_leads(hits: pa.Table) -> Ints:
     """For variants given best first, the index of the best lead within reach of each.
 
-    A variant with no lead within reach becomes one.
+    A variant with no lead within reach becomes one. This groups the hits that are not significant,
+    and all those of a folder from before 0.3.0.
     """
-    chromosomes, positions = _places(hits)
+    chromosomes, positions = places(hits)
     # Leads are over a reach apart, so a window that wide holds at most one.
     lead_in: dict[tuple[str, int], int] = {}
     leads = np.empty(len(positions), np.int64)
@@ -115,22 +118,18 @@ def _overview(
 
     hits = reader.take(trait, rows)
     significant = hits["neg_log10_p"].to_numpy() > -math.log10(threshold)
-    loci = greedy_loci(hits)
     added = {
         "rank": np.arange(1, len(rows) + 1),
         "q_value": q_values,
         "significant": significant,
-        "p_beyond_additive": [None] * len(rows),
-        "locus": hits["variant_id"].take(loci),
+        **dict.fromkeys(_FROM_GENOTYPES, [None] * len(rows)),
     }
     if genes is not None:
-        added["nearest_gene"] = nearest_genes(genes, *_places(hits))
+        added["nearest_gene"] = nearest_genes(genes, *places(hits))
     for name, values in added.items():
         hits = hits.append_column(name, pa.array(values, COLUMN_TYPES[name]))
     hits = hits.append_column("row", pa.array(rows))
 
-    significant_leads = np.unique(loci[significant])
-    leads = hits.take(significant_leads[:LEADING_LOCI]) if significant.any() else hits[:1]
     additive = "neg_log10_p_additive"
     calibrated = rank_column(reader, trait, additive) if additive in hits.column_names else overall
     return TraitOverview(
@@ -139,13 +138,12 @@ def _overview(
         threshold=threshold,
         lambda_gc=calibrated.lambda_gc(),
         hits=hits,
-        n_loci=len(significant_leads),
-        leads=leads.to_pylist(),
         region=_region(reader, trait) if len(rows) else None,
     )
 
 
-def _places(hits: pa.Table) -> tuple[list[str], list[int]]:
+def places(hits: pa.Table) -> tuple[list[str], list[int]]:
+    """Each variant's canonical chromosome, and its position."""
     spelled = hits["chromosome"].to_pylist()
     canonical = {name: canonical_chromosome(name) for name in set(spelled)}
     return [canonical[name] for name in spelled], hits["position"].to_pylist()

@@ -1,17 +1,19 @@
 """The scan itself: every variant is tested for every trait."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from gwsieve.arrays import Ints
 from gwsieve.engine.parts import SavedParts
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
-from gwsieve.genotypes.fetch import Catalogue, Source, Variant, extents, name_variants
+from gwsieve.genotypes.fetch import Catalogue, Picks, Source, extents
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.output import write_table
 from gwsieve.stages.plan import nothing_selected
@@ -35,18 +37,30 @@ class Scanned:
     def catalogue(self) -> Catalogue:
         return Catalogue(self.sources, map(extents, self.parts.tables(0)))
 
-    def locate(self, rows: Sequence[int]) -> dict[int, tuple[int, Variant]]:
-        """For rows counted from a trait's first, the index of each one's source and its variant."""
-        starts, wanted = np.cumsum([0, *self.parts.n_rows]), np.unique(np.array(rows, int))
-        blocks = np.searchsorted(starts, wanted, "right") - 1
-        found: dict[int, tuple[int, Variant]] = {}
+    def blocks_of(self, rows: Ints) -> Ints:
+        """For rows counted from a trait's first, the index of each one's source."""
+        return np.searchsorted(self._starts, rows, "right") - 1
+
+    def pick(self, rows: Ints) -> list[Picks]:
+        """What `fetch_picks` needs to give the genotypes of distinct rows, in this order."""
+        order, blocks, picks = np.argsort(rows), self.blocks_of(np.sort(rows)), []
         for block in np.unique(blocks).tolist():
-            table, offsets = self.parts.table(block, 0), wanted[blocks == block] - starts[block]
-            ids = table["variant_id"]
-            namesakes = np.flatnonzero(pc.is_in(ids, ids.take(offsets).combine_chunks()))
-            named = dict(zip(namesakes.tolist(), name_variants(table.take(namesakes)), strict=True))
-            found |= {int(starts[block] + offset): (block, named[offset]) for offset in offsets}
-        return found
+            targets, ids = order[blocks == block], self._ids(block)
+            offsets = rows[targets] - self._starts[block]
+            named = ids.take(offsets)
+            among = np.searchsorted(np.flatnonzero(pc.is_in(ids, named)), offsets)
+            picks.append(Picks(self.sources[block], named, among, targets))
+        return picks
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *self.parts.n_rows])
+
+    @cached_property
+    def _ids(self) -> Callable[[int], pa.Array]:
+        """Each block's IDs, of which the last few are kept for the next trait."""
+        parts = self.parts
+        return lru_cache(256)(lambda block: parts.table(block, 0)["variant_id"].combine_chunks())
 
 
 def scan_variants(run: Run, workers: Workers, inputs: Inputs) -> Scanned:

@@ -1,5 +1,7 @@
 """Output folders made from made-up p-values, so that these tests need no scan."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,8 +10,8 @@ from scipy import stats
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.results.record import RunRecord, reproducing_command, trait_record, write_record
 from gwsieve.results.schema import result_schema
-from gwsieve.results.summaries import write_summaries
-from gwsieve.results.top_hits import find_top_hits, write_top_hits
+from gwsieve.results.summaries import TraitSummaries, genes_in, write_summaries
+from gwsieve.results.top_hits import find_top_hits, nearby_leads, write_top_hits
 from gwsieve.settings import make_settings
 from gwsieve.stages.locus_summary import summarise_locus
 from gwsieve.variables import Trait, Variable
@@ -47,6 +49,8 @@ def results_table(scores, name="y", method="crossfit", binary=False, chromosomes
         "status": np.where(np.isnan(scores), "low_count", "ok"),
         "best_model": np.where(np.isnan(scores), None, "additive"),
         "beta": 0.1 * stats.norm.ppf(p / 2),
+        "ci_lower": 0.1 * stats.norm.ppf(p / 2) - 0.196,
+        "ci_upper": 0.1 * stats.norm.ppf(p / 2) + 0.196,
         "standard_error": 0.1 + 0 * p,
         "statistic": stats.norm.isf(p),
         **dict.fromkeys(["p_value", "p_additive"], p),
@@ -77,23 +81,30 @@ def make_cohort(kind="quantitative", name="y", n=400, covariate="age", seed=0):
 
 
 def write_run(folder, tables, kind="quantitative", covariate="age", beyond=0.5, **settings):
-    """Finish a run of these traits' tables as a scan does, but for the report."""
+    """Finish a run of these traits' tables as 0.2.0 did, without signals."""
     folder.mkdir(exist_ok=True)
     method = "split" if "kappa" in tables[0].column_names else "crossfit"
     given = make_settings({"vcf": "in.vcf.gz", "method": method, **settings})
     genes = GENES if given.build else None
     pq.write_table(pa.concat_tables(tables), folder / "results.parquet", row_group_size=30_000)
     overviews = find_top_hits(folder / "results.parquet", given.top, given.threshold, genes)
-    overviews = [each.with_beyond_additive(np.full(len(each.hits), beyond)) for each in overviews]
-    write_top_hits(folder, overviews)
-
-    loci, traits = [], []
+    written, summaries, traits = [], {}, []
     for each in overviews:
+        leads = nearby_leads(each.hits)
+        each = each.filled(
+            p_beyond_additive=np.full(len(leads), beyond), locus=each.hits["variant_id"].take(leads)
+        )
+        written.append(replace(each, hits=each.hits.drop_columns(["signal", "pip", "flags"])))
         cohort, dosages = make_cohort(kind, each.name, covariate=covariate)
-        loci.append([summarise_locus(cohort, dosages, x.get("best_covariate")) for x in each.leads])
+        leading = each.hits.take(np.unique(leads)[: np.clip(each.n_loci, 1, 6)]).to_pylist()
+        summaries[each.name] = TraitSummaries(
+            {x["rank"]: summarise_locus(cohort, dosages, x.get("best_covariate")) for x in leading},
+            genes_in(each.region, genes),
+            ld=np.linspace(0, 1, len(tables[0])).tolist() if each.region else None,
+        )
         traits.append(trait_record(each, cohort, []))
-    ld = [np.linspace(0, 1, len(tables[0])) if each.region else None for each in overviews]
-    write_summaries(folder, overviews, loci, ld, genes)
+    write_top_hits(folder, written)
+    write_summaries(folder, summaries)
     record = RunRecord(
         command=reproducing_command(given),
         settings={"vcf": ["in.vcf.gz"], "method": method, **settings},

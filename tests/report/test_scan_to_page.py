@@ -39,15 +39,16 @@ def test_the_page_of_a_scan_names_the_interaction_in_plain_text(study, open_page
     assert f"associated with {TRAIT}, led by {VARIANT} near APOE" in page.inner_text("h1")
     assert f"the effect changes with {COVARIATE}" in page.inner_text(".lede")
     assert page.locator(".main .plot span").all_inner_texts() == [VARIANT, "APOE"]
-    assert page.locator(".locus .x-title").all_inner_texts() == ["Copies of T", COVARIATE]
+    assert page.locator(".variant .x-title").all_inner_texts() == ["Copies of T", COVARIATE]
 
 
 def test_the_stored_ld_is_the_squared_correlation_with_the_lead(study):
     result, calls = study
-    np.testing.assert_allclose(result.summaries[TRAIT].ld, np.corrcoef(calls)[0] ** 2, atol=0.006)
+    r2 = result.summaries[TRAIT].neighbourhoods[VARIANT].r2
+    np.testing.assert_allclose(r2, np.corrcoef(calls)[0] ** 2, atol=0.006)
 
 
 def test_no_file_but_the_log_names_a_sample(study):
     files = [path for path in study[0].folder.iterdir() if path.name != "gwsieve.log"]
-    assert len(files) == 5
+    assert len(files) == 6
     assert not [path.name for path in files if b"person" in path.read_bytes()]

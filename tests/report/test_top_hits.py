@@ -7,7 +7,7 @@ from scipy import stats
 
 from gwsieve.genotypes.regions import Region
 from gwsieve.results.ranking import Ranking
-from gwsieve.results.top_hits import find_top_hits, greedy_loci
+from gwsieve.results.top_hits import find_top_hits, nearby_leads
 
 N = 20_000
 SCORES = {
@@ -81,7 +81,7 @@ def test_top_and_threshold_are_honoured(overviews):
 
 def test_a_trait_with_no_tested_variant_has_no_hits(overviews):
     (found,) = overviews(results_table([np.nan] * 4), genes=GENES)
-    assert (len(found.hits), found.lambda_gc, found.leads, found.region) == (0, None, [], None)
+    assert (len(found.hits), found.lambda_gc, found.region) == (0, None, None)
 
 
 def test_loci_match_a_plain_greedy_search():
@@ -92,16 +92,14 @@ def test_loci_match_a_plain_greedy_search():
         near = [j for j in leads if on_two[i] == on_two[j] and abs(positions[j] - position) <= 5e5]
         expected.append(near[0] if near else i)
         leads += [] if near else [i]
-    assert greedy_loci(pa.table({"chromosome": names, "position": positions})).tolist() == expected
+    assert nearby_leads(pa.table({"chromosome": names, "position": positions})).tolist() == expected
 
 
-def test_leads_locus_and_nearest_gene_are_named(overviews):
+def test_the_nearest_gene_is_named(overviews):
     scores = np.ones(2_000)
     scores[[3, 50, 1_500]] = 9, 12, 8
     (found,) = overviews(results_table(scores), top=0, genes=GENES)
-    assert found.hits["locus"].to_pylist() == ["rs50", "rs50", "rs1500"]
     assert found.hits["nearest_gene"].to_pylist() == ["TWO", "ONE", "TWO"]
-    assert [lead["row"] for lead in found.leads] == [50, 1_500]
 
 
 def test_only_one_short_stretch_is_a_region(overviews):

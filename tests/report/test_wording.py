@@ -5,7 +5,8 @@ from scipy import stats
 
 from gwsieve import read_results
 from gwsieve.report.methods import methods_paragraph
-from gwsieve.report.wording import format_p, model_verdict
+from gwsieve.report.verdicts import model_verdict
+from gwsieve.report.wording import format_p
 
 
 def findings(folder, table, **settings):
@@ -82,7 +83,7 @@ def test_no_warning_for_a_sound_scan_a_few_variants_or_a_region(tmp_path, n, sca
 
 def test_the_methods_paragraph_follows_the_settings(tmp_path):
     folder = write_run(tmp_path, [results_table([1, 2])], transform="log", maf=0.01, mac=0)
-    text = methods_paragraph(read_results(folder).record)
+    text = methods_paragraph(read_results(folder))
     assert "association with log y in 400 samples, adjusting for age and site" in text
     assert "with a minor allele frequency under 0.01 or more than 10% missing calls" in text
     assert "linear null model" in text

@@ -1,0 +1,1 @@
+"""From hits to answers: loci, their independent signals, and the variants that may cause each."""

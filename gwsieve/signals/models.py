@@ -1,0 +1,122 @@
+"""How a signal acts, from what each term adds to the additive one, and its effect in that model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwsieve.arrays import Floats
+from gwsieve.association.beyond_additive import AddedTerms
+from gwsieve.signals.conditional import PLAINLY_ADDED, UNREMARKABLE, Locus
+from gwsieve.signals.linkage import CODINGS, genotype_columns
+from gwsieve.signals.retest import Estimate, Retest
+from gwsieve.stats.combining import combine_log_p
+from gwsieve.stats.tails import normal_log_p
+from gwsieve.variables import Variable
+
+# An all-or-none trait also fits an enormous odds ratio per allele. Its coding names it if that has
+# a p-value this much smaller than the allele count's, which then adds nothing.
+_ALL_OR_NONE = np.log(1e-10)
+# What `beta` compares. {0} is the effect allele.
+_CONTRASTS = {
+    "additive": "per {0} allele",
+    "dominant": "for carriers of {0}",
+    "recessive": "for two copies of {0}",
+    "heterozygote": "for heterozygotes",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A signal's model.
+
+    Attributes
+    ----------
+    log_p_dominance, log_p_interaction : float
+        For what those terms add to the allele count; NaN where they can add nothing.
+    estimate : Estimate or None
+        None where it is the scan's additive effect.
+    across : str or None
+        For an interaction, what the estimated effect per allele changes with.
+    """
+
+    name: str
+    log_p_dominance: float
+    log_p_interaction: float
+    estimate: Estimate | None = None
+    covariate: str | None = None
+    across: str | None = None
+
+    def contrast(self, allele: str) -> str:
+        """What the estimate compares, in words."""
+        wording = _CONTRASTS.get(self.name, _CONTRASTS["additive"]).format(allele)
+        return f"{wording}, {self.across}" if self.across else wording
+
+
+def plainly_additive(locus: Locus, variant: int) -> Model | None:
+    """The model of a locus's only signal, if sums alone show that no term adds anything."""
+    statistic = locus.linkage.dominance(variant)
+    dominance = normal_log_p(np.sqrt([statistic]))[0] if statistic else np.nan
+    interaction = locus.log_p_interaction[variant]
+    if dominance < UNREMARKABLE or interaction < UNREMARKABLE:
+        return None
+    return Model("additive", float(dominance), float(interaction))
+
+
+def fit_model(
+    locus: Locus, variant: int, others: Sequence[int], covariates: Sequence[Variable]
+) -> Model:
+    """A signal is additive unless dominance or an interaction plainly adds to that."""
+    retest, dosage = locus.given(others), locus.linkage.dosages(variant)
+    added = AddedTerms(retest.null, dosage[retest.kept])
+    dominance, interactions = added.dominance(), added.interactions()
+    log_p, weights = np.array([*interactions.values()]).reshape(-1, 2).T
+    interaction = combine_log_p(log_p[:, None], weights)[0]
+    model = Model("additive", float(dominance), float(interaction))
+    columns = genotype_columns(dosage)
+
+    named = {name: found for name, found in interactions.items() if name and found[0] < 0}
+    if named and interaction < np.fmin(dominance, PLAINLY_ADDED):
+        name = min(named, key=lambda name: named[name][0] - np.log(named[name][1]))
+        model = replace(model, name="interaction", covariate=name)
+        covariate = next((each for each in covariates if each.name == name), None)
+        if covariate and (found := _interaction(retest, columns[0], covariate)):
+            return replace(model, across=found[0], estimate=found[1])
+    elif dominance < PLAINLY_ADDED or retest.null.trait.kind != "quantitative":
+        codings = np.array([*CODINGS.values()]) @ columns
+        estimates = retest.estimates(codings)
+        log_p = np.nan_to_num([each.log_p for each in estimates])
+        best = 1 + int(log_p[1:].argmin())
+        if dominance < PLAINLY_ADDED or (
+            log_p[best] < log_p[0] + _ALL_OR_NONE
+            and not retest.given(codings[[best]]).estimates(codings[:1])[0].log_p < PLAINLY_ADDED
+        ):
+            return replace(model, name=list(CODINGS)[best], estimate=estimates[best])
+    return replace(model, estimate=retest.estimates(columns[:1])[0] if others else None)
+
+
+def _interaction(
+    retest: Retest, copies: Floats, covariate: Variable
+) -> tuple[str, Estimate] | None:
+    """The clearest way to say how the effect per allele changes with a covariate."""
+    contrasts = _contrasts(covariate)
+    shapes = np.array([*contrasts.values()], float)
+    estimates = retest.given(np.array([copies, *shapes])).estimates(shapes * copies)
+    tested = [found for found in zip(contrasts, estimates, strict=True) if found[1].log_p < 0]
+    return min(tested, key=lambda found: found[1].log_p, default=None)
+
+
+def _contrasts(covariate: Variable) -> dict[str, np.ndarray]:
+    name, values, levels = covariate.name, covariate.values, covariate.levels
+    if levels and len(levels) == 2:
+        first, second = sorted(levels)
+        return {f"in {name} {second} against {first}": values == levels.index(second)}
+    if levels:
+        return {f"in {name} {x} against the rest": values == i for i, x in enumerate(levels)}
+    if len(distinct := np.unique(values)) == 2:
+        return {f"in {name} {distinct[1]:g} against {distinct[0]:g}": values == distinct[1]}
+    low, high = np.quantile(values, [0.25, 0.75])
+    return {
+        f"per unit of {name}": values,
+        f"in the middle half of {name} against the rest": (low <= values) & (values <= high),
+    }

@@ -1,0 +1,138 @@
+"""What workers do with the genotypes of hits: find loci, and explain each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsieve.arrays import Ints
+from gwsieve.association.crossfit import Crossfit
+from gwsieve.association.strata import Stratum
+from gwsieve.genotypes.fetch import Picks, fetch_picks
+from gwsieve.results.summaries import LocusSummary
+from gwsieve.signals.conditional import Locus
+from gwsieve.signals.credible import chi_square, credible_set
+from gwsieve.signals.linkage import Linkage, measure_linkage
+from gwsieve.signals.loci import find_loci
+from gwsieve.signals.models import Model, fit_model, plainly_additive
+from gwsieve.signals.retest import Retest
+from gwsieve.signals.stepwise import find_signals
+from gwsieve.stages.locus_summary import summarise_locus
+from gwsieve.stages.null_models import Analysis
+from gwsieve.stages.signals_plan import Stretch
+
+SUMMARISED_SIGNALS = 4
+
+
+@dataclass(frozen=True)
+class Variants:
+    """Some of a trait's variants, with what the scan found for each as arrays in `scan`."""
+
+    trait: int
+    stretch: Stretch
+    picks: list[Picks]
+    scan: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class LocusPlan:
+    """The `variants` of a locus among those of its task. A `leading` one is shown in the report."""
+
+    variants: slice
+    significant: bool
+    leading: bool
+
+
+@dataclass(frozen=True)
+class FoundSignal:
+    """Variants count from the locus's first."""
+
+    variant: int
+    log_p: float
+    credible: list[int]
+    model: Model
+    uneven_missingness: bool
+    summary: LocusSummary | None
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A locus's signals or, if it has none, the `summary` of its best variant.
+
+    Attributes
+    ----------
+    anchors : list of int
+        The signals' variants, or that best one.
+    closest, r2, pip : arrays with an entry per variant
+        The anchor that it belongs to, their r², and its probability of causing any signal.
+    """
+
+    signals: list[FoundSignal]
+    summary: LocusSummary | None
+    anchors: list[int]
+    closest: np.ndarray
+    r2: np.ndarray
+    pip: np.ndarray
+
+
+def group_hits(analysis: Analysis, task: Variants) -> Ints:
+    """For hits given best first, the index of the best hit of each one's locus."""
+    linkage, scan = _linkage(analysis, task, as_calls=True), task.scan
+    return find_loci(linkage, scan["position"], chi_square(scan["log_p"]), scan["best_model"])
+
+
+def explain_loci(
+    analysis: Analysis, task: tuple[Variants, list[LocusPlan], float]
+) -> list[Explained]:
+    variants, plans, log_threshold = task
+    stratum, linkage = (
+        variants.stretch.stratum(analysis, variants.trait),
+        _linkage(analysis, variants),
+    )
+    test, found = stratum.test, []
+    retest = Retest.of(test) if isinstance(test.method, Crossfit) else None
+    for plan in plans:
+        part = linkage.take(plan.variants)
+        scan = {name: values[plan.variants] for name, values in variants.scan.items()}
+        if retest and plan.significant:
+            found.append(_with_signals(Locus(part, retest, scan), stratum, plan, log_threshold))
+        else:
+            best = int(np.argmin(scan["log_p"]))
+            covariate, summary = scan["best_covariate"][best], None
+            if plan.leading:
+                summary = summarise_locus(stratum.cohort, part.dosages(best), covariate)
+            closest, no_pip = np.zeros(len(part), np.int64), np.full(len(part), np.nan)
+            found.append(Explained([], summary, [best], closest, part.r2(best), no_pip))
+    return found
+
+
+def _with_signals(
+    locus: Locus, stratum: Stratum, plan: LocusPlan, log_threshold: float
+) -> Explained:
+    signals, cohort, found = find_signals(locus, log_threshold), stratum.cohort, []
+    anchors = [signal.variant for signal in signals]
+    for place, signal in enumerate(signals):
+        variant, others = signal.variant, anchors[:place] + anchors[place + 1 :]
+        model = None if others or plan.leading else plainly_additive(locus, variant)
+        model = model or fit_model(locus, variant, others, cohort.covariates)
+        summary = None
+        if plan.leading and place < SUMMARISED_SIGNALS:
+            summary = summarise_locus(cohort, locus.linkage.dosages(variant), model.covariate)
+        credible = credible_set(signal.probabilities).tolist()
+        uneven = locus.missingness_follows_trait(variant)
+        found.append(FoundSignal(variant, signal.log_p, credible, model, uneven, summary))
+
+    r2 = np.array([locus.linkage.r2(variant) for variant in anchors])
+    probabilities, closest = np.array([each.probabilities for each in signals]), r2.argmax(axis=0)
+    credible = [variant for signal in found for variant in signal.credible]
+    closest[credible] = probabilities[:, credible].argmax(axis=0)
+    closest[anchors] = range(len(anchors))
+    pip = -np.expm1(np.log1p(-probabilities.clip(max=1 - 1e-16)).sum(axis=0))
+    return Explained(found, None, anchors, closest, r2[closest, np.arange(len(closest))], pip)
+
+
+def _linkage(analysis: Analysis, task: Variants, as_calls: bool = False) -> Linkage:
+    stratum = task.stretch.stratum(analysis, task.trait)
+    test, method = stratum.test, stratum.test.method
+    genotypes = fetch_picks(task.picks, analysis.wanted, test.n_samples, as_calls)
+    residual = method.null.residual if isinstance(method, Crossfit) else stratum.cohort.trait.values
+    return measure_linkage(genotypes, method.basis, residual, test.columns, test.n_samples)
