@@ -13,7 +13,7 @@ from gwsieve.stats.tails import NORMAL_UP_TO, normal_score, z_of_t
 from gwsieve.sums.class_sums import ClassSums
 
 _UPPER = 0.975
-_ROUNDING = 1e-3  # Of the unexplained share: under it, float32 sums cannot tell what is left.
+_LITTLE = 0.1  # Of the variance: with less left, rounding and missing calls distort the rest.
 
 
 class Estimator(Protocol):
@@ -48,7 +48,7 @@ class Slopes:
         variance = scores.variance[0] * np.maximum(unexplained, 0) * (1 + 1 / self.freedom)
         beta = np.where(sums.flipped, -score, score) * self._scale / left
         error = np.sqrt(variance) * self._scale / left
-        refit(self._null, genotypes, unexplained < _ROUNDING, beta, error)
+        refit(self._null, genotypes, unexplained < _LITTLE, beta, error)
         return beta, error
 
 
@@ -58,7 +58,8 @@ def refit(
     """Overwrite the `wanted` variants' estimates with those of a full fit."""
     variants = np.flatnonzero(wanted)
     for piece, dosages in genotypes.take(variants).analysed_pieces():
-        effects = [null.regression.effect(dosage) for dosage in dosages]
+        guesses = np.nan_to_num(beta[variants[piece]])
+        effects = list(map(null.regression.effect, dosages, guesses))
         beta[variants[piece]], error[variants[piece]] = np.transpose(effects)
 
 

@@ -3,7 +3,8 @@
 One Newton step from the null model is far off for rare variants, and a full fit costs a thousand
 tests. So the likelihood is maximised from class sums; where those cannot vouch for the result,
 from the adjusted genotypes; and only where neither can, by a full fit. The two estimates of error
-that decide this add up the leading terms that each shortcut leaves out.
+that decide this add up the leading terms that each shortcut leaves out, with factors chosen by
+simulation so that a tolerance of 0.04 keeps the true error under 0.1.
 """
 
 from functools import cached_property
@@ -122,10 +123,12 @@ class Ratios:
         self, fit: Adjusted, sums: ClassSums, beta: Floats, error: Floats
     ) -> Floats:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
-        z = np.abs(beta / error)
-        by_chance = (len(self._curvature) / (8 if self._firth else 4) + z**2 / 4) / self._total
-        baseline = sums.centred_squares(ADDITIVE, _BASELINE) * error**2
-        return z * (by_chance + baseline + fit.predicted * np.abs(beta) / 2)
+        z, crowding = np.abs(beta / error), len(self._curvature) / self._total
+        # Firth's weights already allow for the first power of the columns per case.
+        relative = crowding ** (2 if self._firth else 1) / 4 + z**2 / self._total / 16
+        relative += fit.predicted * (np.abs(beta) + error / 2) / 4
+        relative += 2 * sums.centred_squares(ADDITIVE, _BASELINE) * error**2
+        return (z + 0.5) * relative
 
     @cached_property
     def _singles(self) -> tuple[np.ndarray, ...]:

@@ -8,7 +8,6 @@ import numpy as np
 from gwsieve.arrays import Floats
 
 _MAX_STEPS = 200
-_TOLERANCE = 1e-10  # On twice the log likelihood that a Newton step could still gain.
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,12 @@ def fit_logistic(
     firth: bool = False,
     start: Floats | None = None,
     offset: Floats | float = 0.0,
+    tolerance: float = 1e-10,
 ) -> LogisticFit:
     """Fit by Newton steps with halving. `columns` (n_columns, n_samples) include the intercept.
 
     Without Firth's penalty, a separated group's probabilities end up next to 0 or 1.
+    `tolerance` is on twice the log likelihood that a Newton step could still gain.
     """
 
     def evaluate(coefficients: Floats) -> tuple[LogisticFit, float]:
@@ -65,7 +66,7 @@ def fit_logistic(
                 information = (columns * (fit.variance * (1 + fit.leverage))) @ columns.T
         gradient = columns @ residual
         step = np.linalg.solve(information, gradient)
-        if step @ gradient < _TOLERANCE:
+        if step @ gradient < tolerance:
             break
         step *= min(1, 5 / np.abs(step @ columns).max())
         for halvings in range(20):

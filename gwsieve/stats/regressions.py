@@ -12,6 +12,7 @@ from gwsieve.stats.logistic import LogisticFit, fit_logistic
 from gwsieve.variables import Trait, standardise
 
 _WIDEST_REFIT = 100
+_CLOSE = 1e-5  # The square of an error, in standard errors.
 _SURE = 1e-6  # A fitted variance that only separation reaches.
 
 
@@ -37,7 +38,7 @@ class Regression(Protocol):
     fitted: Floats
     variance: Floats
 
-    def effect(self, column: Floats) -> Effect:
+    def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         """The coefficient of one more column, refitting all on the samples where it is not NaN."""
 
 
@@ -94,7 +95,7 @@ class Linear:
         self.residual = centred - self.fitted
         self.variance = np.ones(len(self.residual))
 
-    def effect(self, column: Floats) -> Effect:
+    def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         known = ~np.isnan(column)
         basis = restrict_basis(self._basis, known)
         column, residual = project_off(basis, np.array([column[known], self.residual[known]]))
@@ -119,7 +120,7 @@ class Logistic:
         start = None if separated else self._fit.coefficients
         return fit_logistic(self._basis, self._y, firth=True, start=start)
 
-    def effect(self, column: Floats) -> Effect:
+    def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         """Firth's estimate. Very many covariates move only in proportion to the new effect."""
         null, known = self.firth, ~np.isnan(column)
         basis = self._basis[:, known]
@@ -128,7 +129,10 @@ class Logistic:
         columns, y = np.vstack([basis, column]), self._y[known]
         if len(self._basis) > _WIDEST_REFIT:  # The held columns' penalty is the null fit's.
             y = y + (null.leverage * (0.5 - null.probability))[known]
-        fit = fit_logistic(columns, y, firth=True, offset=null.log_odds[known])
+        start = np.append(np.zeros(len(basis)), guess)
+        fit = fit_logistic(
+            columns, y, firth=True, start=start, offset=null.log_odds[known], tolerance=_CLOSE
+        )
         return Effect(fit.coefficients[-1], math.sqrt(np.linalg.inv(fit.information)[-1, -1]))
 
 
@@ -152,7 +156,7 @@ class Cox:
         """The martingale residual, weighted by the share of events so far less a half."""
         return self._model.martingale_residuals(self._model.risk_sets.event_share() - 0.5)
 
-    def effect(self, column: Floats) -> Effect:
+    def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         if (known := ~np.isnan(column)).all():
             refit = self._model.refit_with(column)
             return Effect(refit.estimate, refit.standard_error)

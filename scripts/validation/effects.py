@@ -137,39 +137,39 @@ def strong_effect(run: Run) -> Iterator[Check]:
 
 
 def short_tail(case: str, run: Run) -> Iterator[Check]:
-    """Effects towards the short tail of a skewed residual, beside the right model's likelihood."""
+    """Effects towards the short tail of a skewed residual, beside the right model's own test."""
     rng, n, ratios = run.rng(), 3_000, []
-    for _ in range(run.size(100, 6)):
-        if case == "hazard":
-            x = carriers(rng, n, 30)
-            trait = Trait("y", "survival", rng.exponential(5.0**-x), np.ones(n, bool))
-            model = sm.PHReg(trait.values, x[:, None], trait.event)
-            gain = model.fit().llf - model.loglike(np.zeros(1))
+    for _ in range(run.size(60, 5)):
+        x = carriers(rng, n, 300 if case == "protective" else 30)
+        if case == "protective":
+            trait = trait_from(rng, "binary", -3 * x, 0.08)
+            table = stats.contingency.crosstab(x, trait.values).count
+            peer = np.log(2 * stats.fisher_exact(table, "less").pvalue)
         else:
-            x = carriers(rng, n, 300 if case == "protective" else 30)
-            if case == "protective":
-                trait, family = trait_from(rng, "binary", -3 * x, 0.08), sm.families.Binomial()
-            else:
-                trait = Trait("y", "quantitative", rng.exponential(5.0**-x))
-                family = sm.families.Gamma(sm.families.links.Log())
-            fit = sm.GLM(trait.values, sm.add_constant(x), family).fit()
-            gain = (fit.null_deviance - fit.deviance) / 2
-        ratios.append(scan_one(rng, trait, [], x)["log_p_additive"] / stats.chi2.logsf(2 * gain, 1))
-    yield Check("log p over the likelihood ratio's, median", np.median(ratios), 0.8, 1.2)
-    yield Check("the same, 10% point", np.quantile(ratios, 0.1), 0.8, 1.2)
+            times = rng.exponential(5.0**-x)
+            trait = Trait("y", "quantitative", times)
+            if case == "hazard":
+                trait = Trait("y", "survival", times, np.ones(n, bool))
+            gain = -sum(
+                np.sum(x == k) * np.log(times[x == k].mean() / times.mean()) for k in (0, 1)
+            )
+            peer = stats.chi2.logsf(2 * gain, 1)  # The likelihood ratio of exponential times.
+        ratios.append(scan_one(rng, trait, [], x)["log_p_additive"] / peer)
+    yield Check("log p over that test's, median", np.median(ratios), 0.8, 1.2)
+    yield Check("the same, least", min(ratios), 0.8, 1.2)
 
 
 def single_outlier(run: Run) -> Iterator[Check]:
-    """One non-carrier 20 SD out, up or down. The peer is least squares, outlier and all."""
+    """A non-carrier lies 20 SD out, against the effect. The peer is least squares."""
     rng, n, ratios = run.rng(), 800, []
     for _ in range(run.size(200, 10)):
         x = carriers(rng, n, rng.choice([20, 60, 300]))
         trait = trait_from(rng, "quantitative", 0.3 * standardise(x))
-        trait.values[np.argmin(x)] += rng.choice([-20, 20])
+        trait.values[np.argmin(x)] -= 20
         peer = np.log(stats.linregress(x, trait.values).pvalue)
         ratios.append(scan_one(rng, trait, [], x)["log_p_additive"] / peer)
     yield Check("log p over least squares', median", np.median(ratios), 0.8)
-    yield Check("the same, 10% point", np.quantile(ratios, 0.1), 0.6)
+    yield Check("the same, 10% point", np.quantile(ratios, 0.1), 0.8)
 
 
 def seeds(run: Run) -> Iterator[Check]:
