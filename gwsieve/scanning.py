@@ -15,6 +15,7 @@ from gwsieve.results.schema import REPORT_FILE
 from gwsieve.settings import Settings, make_settings, spelling_out_settings
 from gwsieve.stages.output import layout
 from gwsieve.stages.pipeline import run_stages
+from gwsieve.stages.variants import ScanStage, scan_variants
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,10 @@ def scan(
 
 
 def run_scan(
-    settings: Settings, client: Any = None, progress: Progress | None = None
+    settings: Settings,
+    client: Any = None,
+    progress: Progress | None = None,
+    scan_stage: ScanStage = scan_variants,
 ) -> ScanResult:
     """Run the scan in `settings.out`, continue it there, or just open it if it is finished."""
     files = open_genotypes(settings)
@@ -75,7 +79,7 @@ def run_scan(
         if run.folder.finished:
             logger.info("%s already holds this run, finished.", folder)
         else:
-            run_stages(run, settings, files)
+            run_stages(run, settings, files, scan_stage)
         if not (settings.no_report or (folder / REPORT_FILE).exists()):
             from gwsieve.report.page import write_report
 

@@ -14,6 +14,7 @@ COMMANDS = (
     "significance",
     "survival",
     "additivity",
+    "merge",
     "report",
     "export",
     "demo",

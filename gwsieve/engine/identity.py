@@ -16,6 +16,7 @@ from gwsieve import __version__
 from gwsieve.errors import InputError
 from gwsieve.settings import GENOTYPES, SETTINGS, Settings
 
+DATAFRAME = "a DataFrame"  # In the place of a path.
 WHOLE_BYTES = 64 << 20
 PIECE_BYTES = 1 << 18
 SAMPLED_PIECES = 16
@@ -138,6 +139,11 @@ def describe_file(path: Path, role: str = "genotypes") -> Input:
     return Input(role, name, size, f"{checksum:08x}", None if whole else int(status.st_mtime))
 
 
+def changed_since(earlier: Input) -> bool:
+    """Whether a file no longer is as it was described."""
+    return describe_file(Path(earlier.path), earlier.role) != earlier
+
+
 def _describe_table(table: Any, role: str) -> Input:
     if isinstance(table, str | os.PathLike):
         return describe_file(Path(table), role)
@@ -151,7 +157,7 @@ def _describe_frame(frame: Any, role: str) -> Input:
         raise InputError(f"{role} must be a path or a DataFrame, not {type(frame).__name__}.")
     rows = pd.util.hash_pandas_object(frame, categorize=False).to_numpy()
     columns = repr([*frame.index.names, *frame.dtypes.items()]).encode()
-    return Input(role, "a DataFrame", len(frame), f"{crc32(rows, crc32(columns)):08x}")
+    return Input(role, DATAFRAME, len(frame), f"{crc32(rows, crc32(columns)):08x}")
 
 
 def _absolute(path: str | Path) -> str:

@@ -25,13 +25,13 @@ _SETS = {
     "pfile": [[".pgen"], [".pvar", ".pvar.zst", ".bim", ".bim.zst"], [".psam", ".fam"]],
 }
 _NOT_HUMAN = {"Z", "W", *map(str, range(27, 90))}  # Some programs put unplaced variants on 99.
-_FLAGS = ("vcf", "bfile", "pfile", "bgen")
+FORMAT_FLAGS = ("vcf", "bfile", "pfile", "bgen")
 _COMPANIONS = (".tbi", ".csi", ".gzi", ".bgi", ".sample", ".md5")
 
 
 def open_genotypes(settings: Settings) -> list[GenotypeFile]:
     """Open the files in the order given; those that a glob matches, in natural order."""
-    flags = [flag for flag in _FLAGS if getattr(settings, flag)]
+    flags = [flag for flag in FORMAT_FLAGS if getattr(settings, flag)]
     if len(flags) != 1:
         given = " and ".join(f"--{flag}" for flag in flags) or "none"
         raise InputError(
@@ -157,10 +157,10 @@ def _expand(text: str, flag: str) -> list[Path]:
     for found in names:
         if not Path(found).is_file():
             raise InputError(f"{found} is a folder or a pipe, but --{flag} needs a regular file.")
-    return [Path(found).absolute() for found in sorted(names, key=_natural_order)]
+    return [Path(found).absolute() for found in sorted(names, key=natural_order)]
 
 
-def _natural_order(name: str) -> list[str | int]:
+def natural_order(name: str) -> list[str | int]:
     """A key that puts chr2 before chr10, and that before chrX."""
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"([0-9]+)", name))]
 

@@ -1,9 +1,11 @@
 """Reading results.parquet a row group at a time, so that memory does not grow with the run."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +50,9 @@ class ResultsReader:
     def tables(self, trait: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The trait's rows, in order. Repetitive text is dictionary-encoded, which is quicker."""
         rows = self.traits[trait]
-        for index, group in enumerate(self._groups):
+        for index, group in self._groups_with(rows):
             start, stop = max(rows.start, group.start), min(rows.stop, group.stop)
-            if start < stop:
-                table = self._read(index, columns)
-                yield table.slice(start - group.start, stop - start)
+            yield self._read(index, columns).slice(start - group.start, stop - start)
 
     def numbers(self, trait: str, column: str) -> Iterator[Floats]:
         """One number column of the trait, with NaN for null."""
@@ -63,11 +63,16 @@ class ResultsReader:
         order = np.argsort(rows)
         wanted = rows[order] + self.traits[trait].start
         tables = [self.schema.empty_table().select(columns or self.schema.names)]
-        for index, group in enumerate(self._groups):
+        for index, group in self._groups_with(self.traits[trait]):
             inside = wanted[slice(*np.searchsorted(wanted, [group.start, group.stop]))]
             if len(inside):
                 tables.append(self._file.read_row_group(index, columns).take(inside - group.start))
         return pa.concat_tables(tables).take(np.argsort(order))
+
+    def _groups_with(self, rows: range) -> Iterator[tuple[int, range]]:
+        first = bisect_right(self._groups, rows.start, key=attrgetter("stop"))
+        last = bisect_left(self._groups, rows.stop, key=attrgetter("start"))
+        return enumerate(self._groups[first:last], first)
 
     def _read(self, index: int, columns: Sequence[str] | None) -> pa.Table:
         # Handing a column or two to other threads costs more than reading them.

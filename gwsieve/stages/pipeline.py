@@ -15,16 +15,18 @@ from gwsieve.stages.follow_up import follow_up
 from gwsieve.stages.inputs import Inputs, read_inputs
 from gwsieve.stages.null_models import Analysis, fit_null_models
 from gwsieve.stages.scan_task import SEX_LINKED
-from gwsieve.stages.variants import Scanned, scan_variants
+from gwsieve.stages.variants import Scanned, ScanStage
 
 logger = logging.getLogger(__name__)
 
 
-def run_stages(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> None:
+def run_stages(
+    run: Run, settings: Settings, files: Sequence[GenotypeFile], scan_stage: ScanStage
+) -> None:
     inputs = read_inputs(run, settings, files)
     analysis = fit_null_models(run, inputs)
     with run.workers.sharing(analysis) as workers:
-        scanned = scan_variants(run, workers, inputs)
+        scanned = scan_stage(run, workers, inputs)
         overviews = follow_up(run, workers, inputs, scanned)
     _record(run, inputs, analysis, scanned, overviews)
     run.complete()

@@ -63,6 +63,9 @@ class Scanned:
         return lru_cache(256)(lambda block: parts.table(block, 0)["variant_id"].combine_chunks())
 
 
+ScanStage = Callable[[Run, Workers, Inputs], Scanned]
+
+
 def scan_variants(run: Run, workers: Workers, inputs: Inputs) -> Scanned:
     """Write results.parquet. The `workers` share the `Analysis`."""
     sizes = [source.block.size for source in inputs.sources]
