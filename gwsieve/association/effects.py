@@ -13,7 +13,7 @@ from gwsieve.stats.tails import NORMAL_UP_TO, normal_score, z_of_t
 from gwsieve.sums.class_sums import ClassSums
 
 _UPPER = 0.975
-_LITTLE = 0.1  # Of the variance: with less left, rounding and missing calls distort the rest.
+_LITTLE = 0.5  # Of the variance: with less left, rounding and missing calls distort the rest.
 
 
 class Estimator(Protocol):

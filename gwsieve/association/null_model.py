@@ -120,7 +120,8 @@ def fit_null_model(
         target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
         directions.append(fitted_direction(target - project_off(basis, target)))
         prediction = crossfit_predictions(inputs, target, first_half, seed)
-        basis = extend_basis(basis, prediction[None])
+        if _adds_something(trait, basis, prediction):
+            basis = extend_basis(basis, prediction[None])
     if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:
         basis = extend_basis(basis, 1.0 * (trait.strata == codes[:, None]))
     basis, regression = _regress_with_curvature(trait, basis, inputs)
@@ -149,6 +150,15 @@ def _centred(directions: Sequence[Direction], residual: Floats) -> tuple[Directi
     shares = residual**2 / (residual @ residual or 1)
     centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
     return tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
+
+
+def _adds_something(trait: Trait, basis: Floats, prediction: Floats) -> bool:
+    """Whether a prediction follows what `basis` leaves, by a standard error.
+
+    One that does not is noise, which would only make a small study's results depend on the seed.
+    """
+    products = project_off(basis, prediction) * regress(trait, basis).residual
+    return bool(products.sum() > np.linalg.norm(products))
 
 
 def _regress_with_curvature(

@@ -77,7 +77,7 @@ class Ratios:
             fits = (fit.coefficients[:, at] * sign[at]).T
             beta[at], error[at] = self._from_samples(dosages, fits, penalties[at])
         error *= self._error_scale
-        doubt = self._moved_by_a_full_fit(fit, sums, beta, error)
+        doubt = self._moved_by_a_full_fit(scores, sums, beta, error)
         refit(self._null, genotypes, ~(doubt < _TOLERANCE), beta, error)
         return beta, error
 
@@ -120,13 +120,14 @@ class Ratios:
         return fit_cells(*cells, null_scores, penalties)
 
     def _moved_by_a_full_fit(
-        self, fit: Adjusted, sums: ClassSums, beta: Floats, error: Floats
+        self, scores: Scores, sums: ClassSums, beta: Floats, error: Floats
     ) -> Floats:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
         z, crowding = np.abs(beta / error), len(self._curvature) / self._total
         # Firth's weights already allow for the first power of the columns per case.
         relative = crowding ** (2 if self._firth else 1) / 4 + z**2 / self._total / 16
-        relative += fit.predicted * (np.abs(beta) + error / 2) / 4
+        relative += scores.adjusted[0].predicted * (np.abs(beta) + error / 2) / 4
+        relative += np.abs(scores.thinning[0] - 1) / 2
         relative += 2 * sums.centred_squares(ADDITIVE, _BASELINE) * error**2
         return (z + 0.5) * relative
 

@@ -84,7 +84,7 @@ class ScoreTails:
                 given_carriers[at],
             )
 
-        strong = np.flatnonzero(understated(self._null, z, log_p[far]))
+        strong = np.flatnonzero(understated(self._null, z, called, log_p[far]))
         for piece, dosages in genotypes.take(variants[strong]).analysed_pieces():
             for at, dosage in zip(strong[piece], dosages, strict=True):
                 coded = np.interp(dosage, [0, 1, 2], values[at])

@@ -20,9 +20,9 @@ _CLOSE = 0.97  # Of least squares' log p: a refit could then gain next to nothin
 _NORMAL_UP_TO = chdtri(2, 1e-3)  # Jarque and Bera's statistic.
 
 
-def understated(null: NullModel, z: Floats, log_p: Floats) -> Bools:
+def understated(null: NullModel, z: Floats, n_called: Floats, log_p: Floats) -> Bools:
     """Which scores are beyond chance, yet less significant than least squares would find them."""
-    freedom = max(null.basis.shape[1] - len(null.basis), 2)
+    freedom = np.maximum(n_called - len(null.basis), 2)
     explained = np.minimum(z**2 / freedom, 1 - 1e-9)
     least_squares = normal_log_p(np.sqrt(-freedom * np.log1p(-explained)))
     quantitative = null.trait.kind == "quantitative"
