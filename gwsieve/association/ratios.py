@@ -4,7 +4,7 @@ One Newton step from the null model is far off for rare variants, and a full fit
 tests. So the likelihood is maximised from class sums; where those cannot vouch for the result,
 from the adjusted genotypes; and only where neither can, by a full fit. The two estimates of error
 that decide this add up the leading terms that each shortcut leaves out, with factors chosen by
-simulation so that a tolerance of 0.04 keeps the true error under 0.1.
+simulation so that a tolerance of 0.03 keeps the true error under 0.1.
 """
 
 from functools import cached_property
@@ -24,7 +24,7 @@ from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 _MOST_NODES = 8  # Otherwise one for each unit of log odds.
 _NO_EVENT = 0.1  # Copies of the minor allele among the events, which dosages keep above 0.
-_TOLERANCE = 0.04  # In standard errors.
+_TOLERANCE = 0.03  # In standard errors.
 _RESIDUAL, _BASELINE, _NODES = 1, 2, slice(3, None)  # The features.
 
 

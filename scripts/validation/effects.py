@@ -182,7 +182,7 @@ def seeds(run: Run) -> Iterator[Check]:
         found = [scan_one(rng, trait, covariates, x) for _ in range(8)]
         spreads.append([np.std([f[p] for f in found]) for p in ("log_p", "log_p_interaction")])
     for name, spread in zip(("p_value", "p_interaction"), np.mean(spreads, axis=0), strict=True):
-        yield Check(f"{name}: SD of log10 p over seeds", spread / LOG_10, 0, 0.2)
+        yield Check(f"{name}: SD of log10 p over seeds", spread / LOG_10, 0, 0.1)
 
 
 STUDIES: dict[str, Study] = {
