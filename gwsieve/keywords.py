@@ -20,6 +20,8 @@ class _Keywords(TypedDict, total=False):
     pheno_name: Text | Iterable[Text] | None
     time: Text | None
     event: Text | None
+    entry: Text | None
+    strata: Text | Iterable[Text] | None
     covar: Any
     covar_name: Text | Iterable[Text] | None
     categorical: Text | Iterable[Text] | None
@@ -40,6 +42,7 @@ class _Keywords(TypedDict, total=False):
     mac: float | None
     geno: float | None
     min_info: float | None
+    mind: float | None
     seed: int | None
     threads: int | None
     scheduler: Text | None
@@ -58,6 +61,7 @@ class _Keywords(TypedDict, total=False):
 
 class ScanKeywords(_Keywords, total=False):
     maf: float | None
+    hwe: float | None
     method: Literal["crossfit", "split"] | None
 
 

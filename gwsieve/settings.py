@@ -86,6 +86,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     event: Annotated[
         str | None, _about(TRAITS, "COLUMN", "Its event flag: 0/1, 1/2 or true/false.")
     ] = None
+    entry: Annotated[
+        str | None,
+        _about(TRAITS, "COLUMN", "When each sample came to be at risk, on --time's scale."),
+    ] = None
+    strata: Annotated[
+        Texts, _about(TRAITS, "A,B", "Columns whose groups each have their own baseline hazard.")
+    ] = ()
     covar: Annotated[
         tuple[Table, ...], _about(TRAITS, "TABLE", "Table of covariates. May be repeated.")
     ] = ()
@@ -137,6 +144,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     mac: Annotated[float, Meta(ge=0), _about(SELECTION, "N", "Least minor allele count.")] = 5
     geno: Annotated[Share, _about(SELECTION, "X", "Largest share of missing calls.")] = 0.1
     min_info: Annotated[Share, _about(SELECTION, "X", "Least imputation r² of dosages.")] = 0.0
+    hwe: Annotated[Share, _about(SELECTION, "P", "Least p-value of the Hardy-Weinberg test.")] = 0.0
+    mind: Annotated[
+        Share | None,
+        _about(SELECTION, "X", "Largest share of a sample's calls that may be missing."),
+    ] = None
 
     max_maf: Annotated[
         float, Meta(gt=0, le=0.5), _about(SETS, "X", "Largest minor allele frequency in a set.")
@@ -234,7 +246,7 @@ def _describe(field: Any) -> Setting:
     return Setting(field.name, kind, field.default, text=text, **field.type.extra)
 
 
-_SCAN_ONLY = ("maf", "method")
+_SCAN_ONLY = ("maf", "hwe", "method")
 _STRUCT: Any = msgspec.inspect.type_info(Settings)
 SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
 

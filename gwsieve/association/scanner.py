@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gwsieve.arrays import Ints
+from gwsieve.association.census import CensusTaker, Views
 from gwsieve.association.trait_test import Tested, TraitTest
+from gwsieve.genotypes.genome import Ploidy
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.sums.class_sums import FeatureRows
 
@@ -26,13 +28,14 @@ class Scanner:
             for start in range(0, len(group), _TRAITS_PER_PASS)
         ]
 
-    def test(self, batch: Batch) -> dict[int, Tested]:
-        found = {}
+    def test(self, batch: Batch, ploidy: Ploidy = Ploidy.BY_SEX) -> dict[int, Tested]:
+        found, views = {}, Views(batch, ploidy)
         for each in self._passes:
             sums = each.rows.class_sums(batch.genotypes)
+            census = each.census_taker.count(sums.of_features(each.census_places), views)
             for trait, test in each.tests.items():
-                tallies, own = map(sums.of_features, each.places[trait])
-                found[trait] = test.test(tallies, own, batch)
+                own = sums.of_features(each.places[trait])
+                found[trait] = test.test(census, each.cases.get(trait), own, batch)
         return found
 
 
@@ -46,10 +49,12 @@ class _Pass:
             contents = (feature.astype(np.float32).tobytes() for feature in features)
             return np.array([distinct.setdefault(content, len(distinct)) for content in contents])
 
-        self.tests = tests
-        self.places = {trait: list(map(place, test.features())) for trait, test in tests.items()}
-        shared, any_test = (
-            [np.frombuffer(c, np.float32) for c in distinct],
-            next(iter(tests.values())),
-        )
-        self.rows = FeatureRows(shared, any_test.columns, any_test.n_samples)
+        self.tests, subjects = tests, next(iter(tests.values())).subjects
+        traits = {number: test.subjects.trait for number, test in tests.items()}
+        cases = {number: trait.values for number, trait in traits.items() if trait.kind == "binary"}
+        self.cases = {number: group for group, number in enumerate(cases, 1)}
+        self.census_taker = CensusTaker(subjects, list(cases.values()))
+        self.census_places = place(self.census_taker.features())
+        self.places = {trait: place(test.method.features()) for trait, test in tests.items()}
+        shared = [np.frombuffer(content, np.float32) for content in distinct]
+        self.rows = FeatureRows(shared, subjects.columns, subjects.n_samples)

@@ -48,7 +48,9 @@ class Models:
     ) -> None:
         self.cohorts, self.n_samples = cohorts, n_samples
         self._method, self._seed = settings.method, settings.seed
-        self._filters = Filters(settings.maf, settings.mac, settings.geno, settings.min_info)
+        self._filters = Filters(
+            settings.maf, settings.mac, settings.geno, settings.min_info, settings.hwe
+        )
         with ThreadPoolExecutor(n_threads) as pool:
             self._strata = {AUTOSOMAL: Strata(list(pool.map(self._fit, cohorts)))}
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
-from gwsieve.association.alleles import Filters, describe_alleles, tally_features
+from gwsieve.association.alleles import Filters, describe_alleles
+from gwsieve.association.census import Census
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.method import Method, Subjects
@@ -42,12 +43,9 @@ class TraitTest:
             method.features, len(method.basis), self.columns, self.n_samples
         )
 
-    def features(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """What `test` needs the class sums of: the tallies, and the method's features."""
-        return tally_features(self.subjects.trait, self.subjects.haploid), self.method.features()
-
-    def test(self, tallies: ClassSums, sums: ClassSums, batch: Batch) -> Tested:
-        columns, failures = describe_alleles(tallies, self._filters)
+    def test(self, census: Census, cases: int | None, sums: ClassSums, batch: Batch) -> Tested:
+        """`sums` are of the method's features. `cases` is a binary trait's group in `census`."""
+        columns, failures = describe_alleles(census, cases, self._filters)
         filtered = np.any(list(failures.values()), axis=0)
         sums = self._missing_calls.fill(sums, batch.genotypes, ~filtered)
         additive = adjust(sums, ADDITIVE, len(self.method.basis))

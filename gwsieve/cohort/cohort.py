@@ -13,6 +13,7 @@ from gwsieve.variables import Trait, Variable
 # Why a genotyped sample is not analysed, in order, as the log and report say them.
 SAMPLE_LOSSES = {
     "filtered": "excluded by --keep or --remove",
+    "high_missing": "excluded by --mind",
     "not_in_table": "not in the tables",
     "missing_trait": "without the trait",
     "missing_covariate": "without a covariate",
@@ -33,7 +34,8 @@ class Cohort:
         MALE, FEMALE or UNKNOWN_SEX, from the genotype file or else a table's `sex` column.
     counts : dict
         What became of the genotyped samples: `genotyped`, then those of `SAMPLE_LOSSES`, then
-        `analysed`. Also `table_only`, the table's rows without genotypes.
+        `analysed`. Also `table_only`, the table's rows without genotypes, and of the analysed
+        samples, those with `few_calls` and with a `sex_mismatch`.
     """
 
     trait: Trait

@@ -24,7 +24,7 @@ class Selection:
     Attributes
     ----------
     traits : list of Column
-        For a survival trait, the time and the event.
+        For a survival trait, the time, the event, any entry, and the strata.
     covariates : list of (int, Column)
         Each with the number of its table.
     """
@@ -65,11 +65,13 @@ def select_columns(
 
     for number, (header, id_place) in enumerate(zip(headers, id_places, strict=True)):
         also_traits = header.places(*(headers[0][t] for t in traits)) if number else traits
+        # Age at entry is a usual covariate, and a stratum as one does no harm.
+        outcome = also_traits if settings.time is None else header.places(*trait_names[:2])
         named = [place for owner, place in covariates if owner == number]
         header.refuse_overlap(named, [id_place], "the sample ID and a covariate")
-        header.refuse_overlap(named, also_traits, "a trait and a covariate")
+        header.refuse_overlap(named, outcome, "a trait and a covariate")
         if number in offering and not named:
-            covariates += [(number, p) for p in _all_covariates(header, [id_place, *also_traits])]
+            covariates += [(number, p) for p in _all_covariates(header, [id_place, *outcome])]
 
     records = [
         read_records(table, id_place, traits * (k == 0) + [p for o, p in covariates if o == k])
@@ -141,12 +143,16 @@ def _categorical(
 
 def _trait_names(settings: Settings) -> Sequence[str]:
     if settings.time is None and settings.event is None:
+        if settings.entry or settings.strata:
+            raise InputError("--entry and --strata need a survival trait: give --time and --event.")
         return settings.pheno_name
     if settings.time is None or settings.event is None:
         raise InputError("A survival trait needs both --time and --event.")
     if settings.pheno_name or settings.trait != "auto":
         raise InputError("--time and --event take the place of --pheno-name and --trait.")
-    return settings.time, settings.event
+    if settings.method == "split" and (settings.entry or settings.strata):
+        raise InputError("--method split cannot use --entry or --strata. Use --method crossfit.")
+    return [settings.time, settings.event, *filter(None, [settings.entry]), *settings.strata]
 
 
 def _is_same(one: Any, other: Any) -> bool:

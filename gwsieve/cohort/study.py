@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Bools, Ints
+from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.cohort.cohort import SAMPLE_LOSSES, Cohort
 from gwsieve.cohort.covariates import (
     describe_covariates,
@@ -18,6 +18,7 @@ from gwsieve.cohort.covariates import (
 )
 from gwsieve.cohort.ids import Ids, no_samples_in_common
 from gwsieve.cohort.lists import read_sample_ids
+from gwsieve.cohort.sample_checks import SampleChecks, check_samples
 from gwsieve.cohort.selection import Selection, select_columns
 from gwsieve.cohort.traits import (
     check_trait_flags,
@@ -37,12 +38,16 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Join:
-    """For each genotyped sample: its row in each table or -1, its sex, and whether it is kept."""
+    """For each genotyped sample: its row in each table or -1, its sex, and whether it is kept.
+
+    `sex_differs` marks those to whom a table gives another sex.
+    """
 
     source: str
     rows: list[Ints]
     sex: np.ndarray
     kept: Bools
+    sex_differs: Bools
 
     @property
     def trait_rows(self) -> Ints:
@@ -58,29 +63,51 @@ class _Covariates:
     complete: Bools
 
 
+class Study:
+    """The tables, read once, and joined to each set of genotyped samples."""
+
+    def __init__(self, settings: Settings, sample_sets: Sequence[Samples]) -> None:
+        self._settings, self._sample_sets = settings, sample_sets
+        genotyped = [Ids.of(samples) for samples in sample_sets]
+        for ids in genotyped:
+            ids.require_unique()
+        self._selection = selection = select_columns(settings, sample_sets, genotyped)
+        keep, remove = (
+            [*map(read_sample_ids, lists)] for lists in (settings.keep, settings.remove)
+        )
+        self._joins = [
+            _join(selection, samples, ids, keep, remove)
+            for samples, ids in zip(sample_sets, genotyped, strict=True)
+        ]
+        self._traits = _read_traits(selection, self._joins, settings)
+        self._covariates = [
+            column.parse(settings.missing, column.name in selection.categorical)
+            for _, column in selection.covariates
+        ]
+
+    @property
+    def sexes(self) -> list[np.ndarray]:
+        """For each set of samples, their sex: by the genotype file, or else by a table."""
+        return [join.sex for join in self._joins]
+
+    def cohorts(self, sample_set: int, missing_calls: Floats | float = 0.0) -> list[Cohort]:
+        """A cohort per trait. `missing_calls` is each genotyped sample's share of those."""
+        join, settings = self._joins[sample_set], self._settings
+        covariates = _join_covariates(self._selection, join, self._covariates)
+        if covariates.variables and sample_set == 0:
+            logger.info("Covariates: %s", describe_covariates(covariates.variables))
+        checks = check_samples(missing_calls, join.sex_differs, settings.mind)
+        candidates = join.kept & covariates.in_tables
+        checks.warn(self._sample_sets[sample_set], candidates)
+        return [
+            _cohort(self._selection, join, *trait, covariates, checks, settings.transform)
+            for trait in self._traits
+        ]
+
+
 def load_cohorts(settings: Settings, sample_sets: Sequence[Samples]) -> list[list[Cohort]]:
-    """Read the tables once, and give each set of genotyped samples a cohort per trait."""
-    genotyped = [Ids.of(samples) for samples in sample_sets]
-    for ids in genotyped:
-        ids.require_unique()
-    selection = select_columns(settings, sample_sets, genotyped)
-    keep, remove = ([*map(read_sample_ids, paths)] for paths in (settings.keep, settings.remove))
-    joins = [
-        _join(selection, samples, ids, keep, remove)
-        for samples, ids in zip(sample_sets, genotyped, strict=True)
-    ]
-    traits = _read_traits(selection, joins, settings)
-    parsed = [
-        column.parse(settings.missing, column.name in selection.categorical)
-        for _, column in selection.covariates
-    ]
-    joined = [_join_covariates(selection, join, parsed) for join in joins]
-    if parsed:
-        logger.info("Covariates: %s", describe_covariates(joined[0].variables))
-    return [
-        [_cohort(selection, join, *trait, covariates, settings.transform) for trait in traits]
-        for join, covariates in zip(joins, joined, strict=True)
-    ]
+    """Give each set of samples a cohort per trait, without a look at the genotypes."""
+    return list(map(Study(settings, sample_sets).cohorts, range(len(sample_sets))))
 
 
 def _join(
@@ -92,8 +119,11 @@ def _join(
 ) -> _Join:
     rows = [records.rows_of(genotyped) for records in selection.tables]
     sex = np.full(len(samples.iid), UNKNOWN_SEX, np.int8) if samples.sex is None else samples.sex
+    sex_differs = np.zeros(len(sex), bool)
     for records, own in zip(selection.tables, rows, strict=True):
-        sex = np.where((sex == UNKNOWN_SEX) & (own >= 0), records.sex[own], sex)
+        stated = np.where(own >= 0, records.sex[own], UNKNOWN_SEX)
+        sex = np.where(sex == UNKNOWN_SEX, stated, sex)
+        sex_differs |= (stated != UNKNOWN_SEX) & (stated != sex)
 
     def is_listed(lists: Sequence[Ids], needed: bool) -> Bools:
         """A list may spell IDs as the genotypes do (F1_S1) or as the table does (S1)."""
@@ -110,7 +140,7 @@ def _join(
         return marks.sum(axis=0) > 0
 
     kept = is_listed(keep, needed=True) if keep else np.ones(len(sex), bool)
-    return _Join(samples.source, rows, sex, kept & ~is_listed(remove, needed=False))
+    return _Join(samples.source, rows, sex, kept & ~is_listed(remove, needed=False), sex_differs)
 
 
 def _join_covariates(selection: Selection, join: _Join, parsed: Sequence[Variable]) -> _Covariates:
@@ -143,7 +173,9 @@ def _read_traits(
         used[join.trait_rows[join.trait_rows >= 0]] = True
     columns = selection.traits
     if settings.time is not None:
-        traits = [read_survival(columns[0], columns[1], used, settings)]
+        time, event, *strata = columns
+        entry = strata.pop(0) if settings.entry else None
+        traits = [read_survival(time, event, used, settings, entry, strata)]
     else:
         traits = [read_trait(c, used, settings, plink=settings.pheno is None) for c in columns]
     check_trait_flags(traits, settings)
@@ -156,11 +188,12 @@ def _cohort(
     trait: Trait,
     column: Column,
     covariates: _Covariates,
+    checks: SampleChecks,
     transform: str,
 ) -> Cohort:
     labels = selection.pheno.ids.labels
     has_trait = ~np.isnan(trait.values[join.trait_rows])
-    passes = (join.kept, covariates.in_tables, has_trait, covariates.complete)
+    passes = (join.kept, ~checks.dropped, covariates.in_tables, has_trait, covariates.complete)
     analysed = np.ones(len(join.kept), bool)
     counts = {"genotyped": len(analysed)}
     for loss, passed in zip(SAMPLE_LOSSES, passes, strict=True):
@@ -168,6 +201,7 @@ def _cohort(
         analysed &= passed
     counts["analysed"] = int(analysed.sum())
     counts["table_only"] = len(labels) - int(np.count_nonzero(join.trait_rows >= 0))
+    counts |= checks.count(analysed)
     _log_losses(trait, counts)
     source = f"{column.source} with genotypes in {join.source}"
     if covariates.variables or not analysed.all():  # A tiny file still gets its frequencies.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,15 @@ _PSEUDO_AUTOSOMAL: dict[str | None, list[tuple[int, int]]] = {
     "GRCh37": [(60_001, 2_699_520), (154_931_044, 155_260_560)],
     "GRCh38": [(10_001, 2_781_479), (155_701_383, 156_030_895)],
 }
+
+
+class Ploidy(Enum):
+    """The copies at a variant where the file marks no genotype as haploid."""
+
+    ONE = auto()
+    TWO = auto()
+    BY_SEX = auto()
+    BY_SEX_OR_CALLS = auto()  # Two for all, if the calls show that it is pseudo-autosomal.
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,13 @@ class Genome:
         if self.build and (on_x := kinds == X_LINKED).any():
             kinds[on_x & self.is_pseudo_autosomal(variants["position"].to_numpy())] = AUTOSOMAL
         return kinds
+
+    def ploidy(self, kind: int) -> Ploidy:
+        if kind in SINGLE_COPY:
+            return Ploidy.ONE
+        if kind == AUTOSOMAL or self.marks_ploidy:
+            return Ploidy.TWO
+        return Ploidy.BY_SEX if self.build else Ploidy.BY_SEX_OR_CALLS
 
     def is_pseudo_autosomal(self, positions: Ints) -> Bools:
         """Which places on X are, as far as the build tells."""

@@ -9,6 +9,7 @@ _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
 _DOSAGE_OF_CODE = np.empty(4, np.float32)
 _DOSAGE_OF_CODE[[HOM_EFFECT, MISSING, HET, HOM_OTHER]] = 2, np.nan, 1, 0
 _DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[(np.arange(256)[:, None] >> _SHIFTS) & 3]
+_NAN_IF_MARKED = _DOSAGES_OF_BYTE * 0  # A mark has the code of a missing call.
 
 
 def packed_width(n_samples: int) -> int:
@@ -40,3 +41,26 @@ def pack_codes(codes: np.ndarray) -> Bytes:
         part = codes[..., slot::4]
         packed[..., : part.shape[-1]] |= part << shift
     return packed
+
+
+def hard_calls(genotypes: Bytes | Singles) -> Bytes:
+    """Call the dosages within 0.1 of a whole number, as PLINK 2 does. Calls pass through."""
+    if genotypes.dtype == np.uint8:
+        return np.asarray(genotypes, np.uint8)
+    from gwsieve.genotypes.packing_kernels import call_dosages
+
+    calls = np.empty((len(genotypes), packed_width(genotypes.shape[1])), np.uint8)
+    call_dosages(np.ascontiguousarray(genotypes), calls)
+    return calls
+
+
+def without_haploids(genotypes: np.ndarray, haploid: Bytes | None) -> np.ndarray:
+    """Calls or dosages, with those missing that `Batch.haploid` marks."""
+    if haploid is None:
+        return genotypes
+    if genotypes.dtype == np.uint8:
+        return genotypes & ~(haploid * 3) | haploid * MISSING
+    return (
+        genotypes
+        + _NAN_IF_MARKED.take(haploid, axis=0).reshape(len(haploid), -1)[:, : genotypes.shape[1]]
+    )

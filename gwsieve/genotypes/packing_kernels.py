@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gwsieve.arrays import Bytes, Singles
+from gwsieve.arrays import Bytes, Ints, Singles
 from gwsieve.kernels.compiling import kernel
+
+_CALL_DISTANCE = np.float32(0.10001)  # With room for rounding.
 
 
 @kernel()
@@ -37,3 +39,28 @@ def mark_missing(dosages: Singles) -> None:
     """Turn negative dosages, which is how pgenlib marks missing ones, into NaN."""
     for i in range(len(dosages)):
         dosages[i] = dosages[i] if dosages[i] >= 0 else np.float32(np.nan)
+
+
+@kernel()
+def call_dosages(dosages: Singles, calls: Bytes) -> None:
+    """Fill `calls` with the whole numbers that the dosages are close to. Any other is missing."""
+    counts = np.zeros((1, 4 * calls.shape[1]), np.int8)
+    for row in range(len(dosages)):
+        source, target = dosages[row], counts[0]
+        for i in range(len(source)):
+            whole = np.rint(source[i])
+            is_close = abs(source[i] - whole) <= _CALL_DISTANCE
+            target[i] = np.int32(whole if is_close else np.float32(3))
+        pack_counts(counts.view(np.uint32), calls[row : row + 1])
+
+
+@kernel()
+def count_missing(calls: Bytes, counts: Ints) -> None:
+    """Add each sample's missing calls to `counts`, which has a place for every code of a row."""
+    for row in calls:
+        for at in range(len(row)):
+            codes = np.int64(row[at])
+            missing = codes & ~(codes >> 1) & 0x55
+            if missing:
+                for slot in range(4):
+                    counts[4 * at + slot] += missing >> 2 * slot & 1

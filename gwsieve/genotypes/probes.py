@@ -3,12 +3,11 @@
 Files hold one chromosome after another, so bisection finds them without reading the rest.
 """
 
-from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,8 @@ from gwsieve.arrays import Bools, Ints, Singles
 from gwsieve.errors import InputError
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.packing import unpack
-from gwsieve.genotypes.protocol import Batch, Divisible
+from gwsieve.genotypes.places import Places
+from gwsieve.genotypes.protocol import Batch
 from gwsieve.genotypes.regions import encode_chromosomes
 
 _SAMPLES = 4096
@@ -53,9 +53,9 @@ def probe_chromosomes(
     sources: Sequence[Source], sexes: Sequence[NDArray[np.int8]], in_doubt: InDoubt
 ) -> tuple[set[str], dict[str, Probe]]:
     """The names seen, and a probe of each that is `in_doubt`. `sexes` is by set of samples."""
-    walk = _Walk(sources, sexes, in_doubt)
-    gaps = deque(pairwise(walk.file_ends()))
-    for place in walk.file_ends()[::-1]:
+    walk = _Walk(Places(sources), sexes, in_doubt)
+    gaps = deque(pairwise(walk.places.file_ends()))
+    for place in walk.places.file_ends()[::-1]:
         walk.visit(place)
     while gaps and len(walk.visited) < _MOST_VISITS:
         low, high = gaps.popleft()
@@ -73,25 +73,15 @@ def probe_chromosomes(
 
 
 class _Walk:
-    """Visits to places in the files. A place is a block, or a slice of one that can be divided."""
+    """The chromosomes at each place that was visited, and what was read of the doubtful ones."""
 
     def __init__(
-        self, sources: Sequence[Source], sexes: Sequence[NDArray[np.int8]], in_doubt: InDoubt
+        self, places: Places, sexes: Sequence[NDArray[np.int8]], in_doubt: InDoubt
     ) -> None:
-        self._sources, self._sexes, self._in_doubt = sources, sexes, in_doubt
-        sizes = (s.block.n_slices if isinstance(s.block, Divisible) else 1 for s in sources)
-        self._starts = list(accumulate(sizes, initial=0))
+        self.places, self._sexes, self._in_doubt = places, sexes, in_doubt
         self.names: set[str] = set()
         self.visited: dict[int, list[str]] = {}
         self.found: dict[str, list[tuple[int, Probe]]] = defaultdict(list)
-
-    def file_ends(self) -> list[int]:
-        """The first and the last place of each file."""
-        files = groupby(self._sources, lambda source: source.block.path)
-        cuts = list(accumulate(len(list(blocks)) for _, blocks in files))
-        return sorted(
-            {0, self._starts[-1] - 1, *(self._starts[cut] - k for cut in cuts[:-1] for k in (0, 1))}
-        )
 
     def may_hide_a_doubt(self, low: int, high: int) -> bool:
         if not (self.visited[low] and self.visited[high]):
@@ -105,10 +95,7 @@ class _Walk:
         if place in self.visited or len(self.visited) >= _MOST_VISITS:
             self.visited.setdefault(place, [])
             return
-        index = bisect_right(self._starts, place) - 1
-        block, sample_set = self._sources[index].block, self._sources[index].sample_set
-        if isinstance(block, Divisible):
-            block = block.slice(place - self._starts[index])
+        source = self.places[place]
         seen, tables_with = self.visited.setdefault(place, []), Counter[str]()
 
         def select(variants: pa.Table) -> Bools:
@@ -125,8 +112,8 @@ class _Walk:
             return chosen
 
         with suppress(InputError):  # The scan reports a fault, unless the variant is left out.
-            for batch in block.read(select):
-                self._keep(batch, sample_set)
+            for batch in source.block.read(select):
+                self._keep(batch, source.sample_set)
 
     def _keep(self, batch: Batch, sample_set: int) -> None:
         sex = self._sexes[sample_set]

@@ -60,6 +60,7 @@ def _filters(record: RunRecord) -> str:
         "mac": "a minor allele count under {:g}",
         "maf": "a minor allele frequency under {:g}",
         "min_info": "an imputation r² under {:g}",
+        "hwe": "an exact Hardy-Weinberg p-value under {:g}",
     }
     used = [rule.format(value) for name, rule in rules.items() if (value := record.setting(name))]
     if (geno := record.setting("geno")) < 1:

@@ -24,6 +24,7 @@ STATUS_MEANINGS = {
     "collinear": "already in the covariates",
     "fit_failed": "fit failed",
     "low_info": "poorly imputed",
+    "out_of_hwe": "out of Hardy-Weinberg proportions",
 }
 
 

@@ -21,6 +21,7 @@ STATUSES = (
     "collinear",
     "fit_failed",
     "low_info",
+    "out_of_hwe",
 )
 
 _TEXT, _INTEGER, _NUMBER = pa.string(), pa.int32(), pa.float64()
@@ -36,6 +37,7 @@ _VARIANT = {
     "effect_allele_frequency": _NUMBER,
     "info": _NUMBER,
 }
+_CALLS = {"n_hom_other": _INTEGER, "n_het": _INTEGER, "n_hom_effect": _INTEGER, "p_hwe": _NUMBER}
 _BINARY = {"n_cases": _INTEGER, "case_frequency": _NUMBER, "control_frequency": _NUMBER}
 _OVERALL = {"p_value": _NUMBER, "neg_log10_p": _NUMBER, "status": _TEXT}
 _METHODS = {
@@ -97,9 +99,11 @@ SIGNAL_SCHEMA = pa.schema(
     }
 )
 
-COLUMN_TYPES = _VARIANT | _BINARY | _OVERALL | _METHODS["crossfit"] | _METHODS["split"] | _HIT
+COLUMN_TYPES = (
+    _VARIANT | _CALLS | _BINARY | _OVERALL | _METHODS["crossfit"] | _METHODS["split"] | _HIT
+)
 
 
 def result_schema(method: str, binary: bool) -> pa.Schema:
     """The columns of results.parquet. `binary` says that some trait of the run is binary."""
-    return pa.schema(_VARIANT | (_BINARY if binary else {}) | _OVERALL | _METHODS[method])
+    return pa.schema(_VARIANT | (_BINARY if binary else {}) | _OVERALL | _METHODS[method] | _CALLS)

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gwsieve.cohort.cohort import Cohort, sex_of_samples
-from gwsieve.cohort.study import load_cohorts
+from gwsieve.arrays import Floats
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.cohort.study import Study
 from gwsieve.engine.run import Run
+from gwsieve.genotypes.call_rates import MissingCounter
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.genes import load_genes
 from gwsieve.genotypes.genome import Genome
@@ -56,8 +58,21 @@ def read_inputs(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> 
     sources, sample_sets = plan_sources(files, regions, settings)
     for samples in sample_sets:
         logger.info("%s: %s samples", samples.source, f"{len(samples.iid):,}")
-    cohorts = load_cohorts(settings, sample_sets)
-    sexes = list(map(sex_of_samples, sample_sets, cohorts))
-    genome, sources = settle_genome(settings, files, sources, sexes)
+    study = Study(settings, sample_sets)
+    genome, sources = settle_genome(settings, files, sources, study.sexes)
+    counter = MissingCounter(wanted, genome, [len(samples.iid) for samples in sample_sets])
+    cohorts = []
+    for number in range(len(sample_sets)):
+        own = [source for source in sources if source.sample_set == number]
+        missing = counter.estimate(own) if settings.mind is None else _count_all(run, counter, own)
+        cohorts.append(study.cohorts(number, missing))
     run.lap("read")
     return Inputs(settings, files, genome, genes, wanted, sources, sample_sets, cohorts)
+
+
+def _count_all(run: Run, counter: MissingCounter, sources: Sequence[Source]) -> Floats:
+    """Each sample's share of missing calls, from a pass of its own over every variant."""
+    logger.info("Counting each sample's missing calls, for --mind")
+    with run.workers.sharing(counter) as workers:
+        counted = workers.map(MissingCounter.count, sources)
+        return counter.shares(sources[0].sample_set, (counts for _, counts in counted))

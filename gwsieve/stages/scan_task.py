@@ -10,7 +10,7 @@ import pyarrow as pa
 from gwsieve.association.trait_test import Tested, TraitTest
 from gwsieve.engine.parts import Part
 from gwsieve.genotypes.fetch import Source
-from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, Genome
+from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, Genome, copies_scale
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.results.schema import STATUSES, result_schema
 from gwsieve.stages.null_models import Analysis
@@ -18,6 +18,7 @@ from gwsieve.stages.null_models import Analysis
 SEX_LINKED = "sex_linked"
 
 _MOST_AT_ONCE = 4096
+_EFFECTS = {"beta", "standard_error", "ci_lower", "ci_upper"}
 _SMALLEST_P = np.finfo(float).tiny
 
 
@@ -31,10 +32,10 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
         for kind, piece in _pieces(batch, analysis.genome):
             strata, n_variants = models.on(kind), len(piece.variants)
             counts[SEX_LINKED] += n_variants * (kind in HEMIZYGOUS_SEX)
-            tested = strata.scanner.test(piece)
+            tested = strata.scanner.test(piece, analysis.genome.ploidy(kind))
             for number, trait in enumerate(traits):
                 if number in tested:
-                    columns = _columns(tested[number], strata.traits[number].test)
+                    columns = _columns(tested[number], strata.traits[number].test, kind)
                 else:
                     failed = pa.repeat("fit_failed", n_variants)
                     columns = {"n": np.zeros(n_variants), "status": failed}
@@ -55,9 +56,11 @@ def p_value(log_p: np.ndarray) -> np.ndarray:
     return np.maximum(np.exp(log_p), _SMALLEST_P)
 
 
-def _columns(tested: Tested, test: TraitTest) -> dict:
+def _columns(tested: Tested, test: TraitTest, kind: int) -> dict:
     """The columns of the results, as NumPy arrays with NaN for null or as Arrow arrays."""
     columns: dict = dict(tested.columns)
+    for name in columns.keys() & _EFFECTS:
+        columns[name] = columns[name] * copies_scale(kind)
     status = np.select(
         list(tested.failures.values()), [STATUSES.index(name) for name in tested.failures]
     )

@@ -96,6 +96,7 @@ def test_counts_account_for_every_sample(ids, frame, write, load):
         "missing_covariate": 3,
         "analysed": 28,
         "table_only": 5,
+        **dict.fromkeys(["high_missing", "few_calls", "sex_mismatch"], 0),
     }
     assert cohort.covariates[0].values.tolist() == frame.PC1[7:35].tolist()
 

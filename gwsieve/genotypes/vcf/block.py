@@ -65,6 +65,9 @@ class VcfBlock:
         return self.records.stream.path
 
     def slice(self, number: int) -> "VcfBlock":
+        if isinstance(self.records.stream, Gzip):  # Its start, and all the rest.
+            cut = self.records.next_record(self.start + WINDOW_BYTES, self.stop)
+            return replace(self, start=cut) if number else replace(self, stop=cut)
         part, n_parts = self.part * self.n_slices + number, self.n_parts * self.n_slices
         return replace(self, part=part, n_parts=n_parts, n_slices=1)
 
