@@ -74,7 +74,7 @@ class CensusTaker:
         n_groups, ploidy = len(self._groups), views.ploidy
         is_marked = np.zeros(len(sums.flipped), bool)
         if views.haploid is not None:
-            is_marked = views.haploid.any(axis=1)
+            is_marked |= views.haploid.any(axis=1)
         by_sex = np.full(len(is_marked), ploidy is not Ploidy.TWO)
         if ploidy is Ploidy.BY_SEX_OR_CALLS:
             by_sex &= ~_looks_diploid(sums, n_groups)
