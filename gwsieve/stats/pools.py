@@ -36,15 +36,25 @@ class Pools:
 
         The sums have a row per test: Σ weight**POWERS, and each pool's Σ weight².
         """
-        spread = np.sqrt(pool_sums @ self._spreads**2)
+        shares = pool_sums / np.maximum(sums[:, :1], 1e-300)
+        return self.log_p_by_pool(score, z, shares[:, :, None] * sums[:, None])
+
+    def log_p_by_pool(self, score: Floats, z: Floats, sums: Floats) -> Floats:
+        """The same from each pool's own power sums, of shape (n_tests, n_pools, n_powers).
+
+        It is needed where the weights' size or sign follows the fitted value.
+        """
+        spread = np.sqrt(sums[:, :, 0] @ self._spreads**2)
         z = np.copysign(np.minimum(np.abs(z), np.abs(score) / np.maximum(spread, 1e-300)), z)
         log_p, far = normal_log_p(z), (np.abs(z) > NORMAL_UP_TO) & (spread > 0)
-        values, counts = three_classes(sums[far])
-        shares, n_pools = pool_sums[far] / sums[far, :1], len(self._spreads)
+        sums, n_pools = sums[far], len(self._spreads)
+        values, counts = np.zeros((2, len(sums), n_pools, 3))
+        weighted = sums[:, :, 0] > 1e-12 * sums[:, :, 0].sum(axis=1, keepdims=True)
+        values[weighted], counts[weighted] = three_classes(sums[weighted])
         log_p[far] = self._cumulants.log_p(
             z[far],
-            np.tile(values, n_pools) * self._spreads.repeat(3),
-            np.tile(counts, n_pools) * shares.repeat(3, axis=1),
+            values.reshape(-1, 3 * n_pools) * self._spreads.repeat(3),
+            counts.reshape(-1, 3 * n_pools),
             np.arange(n_pools).repeat(3),
         )
         return log_p
