@@ -4,7 +4,7 @@ One Newton step from the null model is far off for rare variants, and a full fit
 tests. So the likelihood is maximised from class sums; where those cannot vouch for the result,
 from the adjusted genotypes; and only where neither can, by a full fit. The two estimates of error
 that decide this add up the leading terms that each shortcut leaves out, with factors chosen by
-simulation so that a tolerance of 0.03 keeps the true error under 0.1.
+simulation so that a tolerance of 0.04 keeps the true error under 0.1.
 """
 
 from functools import cached_property
@@ -24,7 +24,7 @@ from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 _MOST_NODES = 8  # Otherwise one for each unit of log odds.
 _NO_EVENT = 0.1  # Copies of the minor allele among the events, which dosages keep above 0.
-_TOLERANCE = 0.03  # In standard errors.
+_TOLERANCE = 0.04  # In standard errors.
 _RESIDUAL, _BASELINE, _NODES = 1, 2, slice(3, None)  # The features.
 
 
@@ -54,8 +54,9 @@ class Ratios:
             assert isinstance(regression, Cox)
             self._residual, self._baseline = regression.residual, regression.squared_risk_shares()
             self._probability, self._nodes = zeros, np.zeros(1)
-            weights = variance = regression.variance
+            weights = variance = (regression.variance - self._baseline).clip(0)
         self._weights, self._total = weights, weights.sum()
+        self._skew = weights @ (1 - 2 * self._probability) / self._total
         self._error_scale = np.sqrt(self._total / variance.sum())
         self._curvature = (null.basis * weights) @ null.basis.T
 
@@ -67,7 +68,7 @@ class Ratios:
         self, scores: Scores, sums: ClassSums, genotypes: GenotypeRows
     ) -> tuple[Floats, Floats]:
         fit, sign = scores.adjusted[0], np.where(sums.flipped, -1, 1)
-        events = sums.coded(ADDITIVE, _RESIDUAL) + sums.coded(ADDITIVE, _NODES).sum(axis=0)
+        events = sums.coded(ADDITIVE, slice(_RESIDUAL, None)).sum(axis=0)
         penalties = np.where(self._firth, FIRTH, np.where(events < _NO_EVENT, LOG_F, NONE))
         beta, error, doubt = self._from_sums(fit, sums, penalties)
         beta *= sign
@@ -104,7 +105,8 @@ class Ratios:
         missing = 1 - sums.called(_NODES).sum(axis=0) / self._total
         doubt = curve * (1 - share + 0.02)  # The nodes' own error is about 2%.
         doubt += z * np.minimum(fit.predicted, np.sqrt(predicted * error**2 * 2))  # Unweighted fit.
-        return beta, error, doubt + np.sqrt(np.abs(missing) * predicted)
+        unfitted = predicted - fit.predicted * (sums.filled.slots >= 0 if sums.filled else 0)
+        return beta, error, doubt + np.sqrt(np.abs(missing) * unfitted)
 
     def _from_samples(self, dosages: Singles, fits: Floats, penalties: Ints) -> Floats:
         """Fit the genotype less its weighted regression on the covariates."""
@@ -125,11 +127,15 @@ class Ratios:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
         z, crowding = np.abs(beta / error), len(self._curvature) / self._total
         # Firth's weights already allow for the first power of the columns per case.
-        relative = crowding ** (2 if self._firth else 1) / 4 + z**2 / self._total / 16
-        relative += scores.adjusted[0].predicted * (np.abs(beta) + error / 2) / 4
-        relative += np.abs(scores.thinning[0] - 1) / 2
-        relative += 2 * sums.centred_squares(ADDITIVE, _BASELINE) * error**2
-        return (z + 0.5) * relative
+        relative = (crowding**2 / 4 if self._firth else crowding / 3) + z**2 / self._total / 8
+        relative += scores.adjusted[0].predicted * (np.abs(beta) + error / 2) / 3
+        if sums.filled:  # The intercept takes up a loss of cases only if it is alike in all groups.
+            lost = sums.called(_RESIDUAL) / sums.called(_NODES).sum(axis=0) * self._skew
+            relative += (sums.filled.slots >= 0) * np.abs(scores.thinning[0] - 1 - lost) / 2
+        relative += sums.centred_squares(ADDITIVE, _BASELINE) * error**2 / 4
+        # Without the missing samples, Cox's baseline hazard is another.
+        missing = 1 - sums.called(_NODES).sum(axis=0) / self._total
+        return (z + 0.5) * relative + missing * (not self._firth) / 3
 
     @cached_property
     def _singles(self) -> tuple[np.ndarray, ...]:
