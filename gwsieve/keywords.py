@@ -12,6 +12,7 @@ class _Keywords(TypedDict, total=False):
     bfile: Text | Iterable[Text] | None
     pfile: Text | Iterable[Text] | None
     bgen: Text | Iterable[Text] | None
+    background: Text | Iterable[Text] | None
     sample: Text | Iterable[Text] | None
     bgen_ref: Literal["first", "last"] | None
     dosage: Literal["auto", "DS", "GP", "GT", "HDS"] | None
@@ -43,6 +44,9 @@ class _Keywords(TypedDict, total=False):
     geno: float | None
     min_info: float | None
     mind: float | None
+    unrelated: bool | None
+    pcs: int | None
+    model: Text | None
     seed: int | None
     threads: int | None
     scheduler: Text | None

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import msgspec
 
 from gwsieve.engine.run import Progress, open_run
-from gwsieve.genotypes.sources import open_genotypes
+from gwsieve.genotypes.sources import open_background, open_genotypes
 from gwsieve.keywords import ScanKeywords
 from gwsieve.report.result import ScanResult
 from gwsieve.results.schema import REPORT_FILE
@@ -72,14 +72,14 @@ def run_scan(
     scan_stage: ScanStage = scan_variants,
 ) -> ScanResult:
     """Run the scan in `settings.out`, continue it there, or just open it if it is finished."""
-    files = open_genotypes(settings)
-    paths = [file.paths for file in files]
+    files, background = open_genotypes(settings), open_background(settings)
+    paths = [file.paths for file in (*files, *background)]
     with open_run(settings, layout("scan"), paths, client, progress) as run:
         folder = run.folder.path
         if run.folder.finished:
             logger.info("%s already holds this run, finished.", folder)
         else:
-            run_stages(run, settings, files, scan_stage)
+            run_stages(run, settings, files, background, scan_stage)
         if not (settings.no_report or (folder / REPORT_FILE).exists()):
             from gwsieve.report.page import write_report
 

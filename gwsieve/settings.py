@@ -56,6 +56,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     bfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 1 .bed, .bim and .fam.")] = ()
     pfile: Annotated[Texts, _about(GENOTYPES, "PREFIX", "PLINK 2 .pgen, .pvar and .psam.")] = ()
     bgen: Annotated[Texts, _about(GENOTYPES, "FILE", "BGEN 1.1 to 1.3.")] = ()
+    background: Annotated[
+        Texts,
+        _about(
+            GENOTYPES, "FILE", "Genome-wide genotypes for the mixed model. Default: the scan's."
+        ),
+    ] = ()
     sample: Annotated[
         Texts, _about(GENOTYPES, "FILE", "The .sample file of all BGENs, or one for each --bgen.")
     ] = ()
@@ -167,6 +173,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Literal["crossfit", "split"],
         _about(TEST, None, "split is the published test; crossfit has far more power."),
     ] = "crossfit"
+    unrelated: Annotated[
+        bool, _about(TEST, None, "Take the samples as unrelated, and fit no mixed model.")
+    ] = False
+    pcs: Annotated[
+        int,
+        Meta(ge=0, le=100),
+        _about(TEST, "N", "Add this many principal components of the background as covariates."),
+    ] = 0
+    model: Annotated[
+        str | None,
+        _about(TEST, "PATH", "Keep the mixed model in this file, or reuse it. It is per person."),
+    ] = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1), _about(TEST, "N", "Seed of the splits.")] = 0
 
     threads: Annotated[

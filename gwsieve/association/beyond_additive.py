@@ -1,5 +1,6 @@
 """Does a hit's best model add anything to an additive effect?"""
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ from gwsieve.association.score_columns import TIME
 from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
-from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, regress
+from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off
 
 _NOISE = 1e-8
 
@@ -38,8 +39,9 @@ class AddedTerms:
     def __init__(self, null: NullModel, dosage: Floats | Singles) -> None:
         called = ~np.isnan(dosage)
         self._null, copies = null.take(called), dosage[called].astype(float)
-        self._basis = extend_basis(self._null.basis, copies[None])
-        self._fit = regress(self._null.trait, self._basis)
+        given = self._null.given(copies[None])
+        self._basis, self._fit = given.basis, copy.copy(given.regression)
+        self._fit.residual = given.less_polygenic()
         self._adjusted = project_off(self._null.basis, copies)
         self._heterozygous = 1 - np.abs(copies - 1)
         self._exhausted = self._fit.residual.std() <= _NOISE * self._null.residual.std()

@@ -9,6 +9,7 @@ from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import NullModel, fit_null_model
 from gwsieve.association.ratios import Ratios
+from gwsieve.association.relatives import MixedRatios, under_mixed_model
 from gwsieve.association.score_columns import ScoreColumns
 from gwsieve.association.score_tails import ScoreTails
 from gwsieve.association.scores import N_CODINGS, Scorer
@@ -35,11 +36,16 @@ class Crossfit:
         self, null: NullModel, columns: Ints, n_samples: int, hidden_sex: bool = False
     ) -> None:
         self.null, self.basis, self.redundant = null, null.basis, null.redundant
+        self._placing = columns, n_samples, hidden_sex
         self._columns = ScoreColumns(null)
         self._scorer = Scorer(null.basis, self._columns.smoothers, additive_only=hidden_sex)
         self._tails = ScoreTails(null, self._columns, columns, n_samples, own_residuals=hidden_sex)
-        linear = null.trait.kind == "quantitative"
-        self._estimator: Estimator = Slopes(null, self._columns.scale) if linear else Ratios(null)
+        self._estimator: Estimator
+        if null.trait.kind == "quantitative":
+            self._estimator = Slopes(null, self._columns.scale)
+        else:
+            self._estimator = MixedRatios(null) if null.left_out else Ratios(null)
+        self._of_ratios = list(null.left_out.features) if null.left_out else []
         owners = self._columns.owners
         self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
         self.labels: dict[str, tuple[str, ...]] = {
@@ -53,13 +59,20 @@ class Crossfit:
         null = fit_null_model(subjects.trait, subjects.covariates, subjects.first_half, seed)
         return cls(null, subjects.columns, subjects.n_samples, subjects.hidden_sex)
 
+    def refitted(self, null: NullModel) -> "Crossfit":
+        """The test against another null model of the same samples."""
+        return Crossfit(null, *self._placing)
+
     def features(self) -> list[np.ndarray]:
-        return [*self.basis, *self._columns, *self._estimator.features()]
+        return [*self.basis, *self._columns, *self._estimator.features(), *self._of_ratios]
 
     def test(
         self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows
     ) -> dict[str, Floats]:
         scores, weights = self._scorer.scores(sums, additive), self._columns.weights
+        last = len(sums.totals) - len(self._of_ratios)
+        if self.null.left_out:
+            scores = under_mixed_model(scores, self.null.left_out, sums, last)
         log_p = self._tails.log_p(scores, sums, genotypes)
         log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])  # Dominant and recessive.
         codings, interactions = np.split(log_p, [N_CODINGS])
@@ -70,7 +83,7 @@ class Crossfit:
             interacts = best_model == MODELS.index("interaction")
             evidence = interactions[named][:, interacts] - np.log(weights[named, None])
             best_covariate[interacts] = self._owners[named][evidence.argmin(axis=0)]
-        own = np.r_[0, len(self.basis) + len(self._columns) : len(sums.totals)]
+        own = np.r_[0, len(self.basis) + len(self._columns) : last]
         beta, error = self._estimator.estimate(scores, sums.of_features(own), genotypes)
         return {
             "log_p": combine_log_p(parts, MODEL_WEIGHTS),

@@ -14,6 +14,7 @@ from gwsieve.sums.class_sums import ClassSums
 
 _UPPER = 0.975
 _LITTLE = 0.5  # Of the variance: with less left, rounding and missing calls distort the rest.
+_ROUNDING = 1e-3  # The same, under which float32 sums cannot tell what is left.
 
 
 class Estimator(Protocol):
@@ -46,9 +47,10 @@ class Slopes:
         score, left = scores.score[0], scores.adjusted[0].left
         unexplained = 1 - score**2 / left / sums.called(1)
         variance = scores.variance[0] * np.maximum(unexplained, 0) * (1 + 1 / self.freedom)
-        beta = np.where(sums.flipped, -score, score) * self._scale / left
-        error = np.sqrt(variance) * self._scale / left
-        refit(self._null, genotypes, unexplained < _LITTLE, beta, error)
+        unit = self._scale / left / np.sqrt(scores.ratios[0])
+        beta, error = np.where(sums.flipped, -score, score) * unit, np.sqrt(variance) * unit
+        least = _ROUNDING if self._null.left_out else _LITTLE  # A refit knows no relatives.
+        refit(self._null, genotypes, unexplained < least, beta, error)
         return beta, error
 
 

@@ -19,12 +19,14 @@ from gwsieve.association.directions import (
 from gwsieve.association.numbered_groups import groups_that_matter
 from gwsieve.association.spread import is_even, variance_profile
 from gwsieve.errors import InputError
+from gwsieve.mixed.model import LeftOut
 from gwsieve.sieve.out_of_sample import crossfit_predictions
 from gwsieve.stats.regressions import (
     Cox,
     Regression,
     extend_basis,
     project_off,
+    project_off_weighted,
     regress,
     restrict_basis,
 )
@@ -53,6 +55,8 @@ class NullModel:
         Centred by their mean weighted with the squared residual.
     redundant : tuple of str
         The covariate columns left out.
+    left_out : LeftOut or None
+        The mixed model for one chromosome. `regression` knows nothing of it, but `residual` does.
     """
 
     trait: Trait
@@ -60,10 +64,31 @@ class NullModel:
     regression: Regression
     directions: tuple[Direction, ...]
     redundant: tuple[str, ...]
+    left_out: LeftOut | None = None
 
-    @property
+    @cached_property
     def residual(self) -> Floats:
-        return self.regression.residual
+        """What variants are scored against. It is orthogonal to the basis."""
+        weights = self.left_out.weights(self.regression.variance) if self.left_out else 1.0
+        return self.less_polygenic(weights)
+
+    def less_polygenic(self, weights: Floats | float = 1.0) -> Floats:
+        """The regression's residual less the mixed model's prediction, to first order in that."""
+        fit = self.regression
+        if self.left_out is None:
+            return fit.residual
+        variance = np.maximum(fit.variance, _NOISE * fit.variance.mean())
+        working = weights * (fit.residual / variance - self.left_out.prediction)
+        return variance * project_off_weighted(self.basis, working, variance)
+
+    def ratios(self, dosages: Floats) -> Floats:
+        """For rows without missing values, the factor in a score's variance from the mixed model.
+
+        It is also the share of a variant's effect that is left in `residual`.
+        """
+        if self.left_out is None:
+            return np.ones(len(dosages))
+        return self.left_out.ratios_of(project_off(self.basis, dosages))
 
     @cached_property
     def even(self) -> bool:
@@ -83,8 +108,12 @@ class NullModel:
             return self
         trait, basis = self.trait.take(rows), restrict_basis(self.basis, rows)
         directions = tuple(replace(d, values=d.values[rows]) for d in self.directions)
-        regression = regress(trait, basis)
-        return replace(self, trait=trait, basis=basis, regression=regression, directions=directions)
+        left_out = self.left_out and self.left_out.take(rows)
+        return NullModel(trait, basis, regress(trait, basis), directions, self.redundant, left_out)
+
+    def under(self, left_out: LeftOut | None) -> "NullModel":
+        """The same fit, with this mixed model."""
+        return replace(self, left_out=left_out)
 
     def given(self, columns: Floats) -> "NullModel":
         """The model refitted with these rows in its basis too, and the network as it is."""

@@ -88,7 +88,8 @@ class ScoreTails:
         for piece, dosages in genotypes.take(variants[strong]).analysed_pieces():
             for at, dosage in zip(strong[piece], dosages, strict=True):
                 coded = np.interp(dosage, [0, 1, 2], values[at])
-                refitted = strong_log_p(self._null, coded, which[at], self._own_residuals)
+                ratio = scores.ratios[tests[at], variants[at]]
+                refitted = strong_log_p(self._null, coded, which[at], self._own_residuals, ratio)
                 log_p[tests[at], variants[at]] = np.fmin(log_p[tests[at], variants[at]], refitted)
         return log_p
 

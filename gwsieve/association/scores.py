@@ -25,12 +25,16 @@ class Scores:
         NaN where the test cannot be formed.
     thinning : float array
         The factor in `variance` from which samples were called: under 1 if many cases were not.
+    ratios : float array
+        The mixed model's factor in the variance. `score` is already divided by its root, so it
+        has the tails that it would have in unrelated samples.
     """
 
     adjusted: list[Adjusted]
     score: Floats
     variance: Floats
     thinning: Floats
+    ratios: Floats
 
     @property
     def z(self) -> Floats:
@@ -68,6 +72,7 @@ class Scorer:
             np.vstack([*(sums.centred(coding, main) for coding in CODINGS), interactions]),
             np.vstack([*variance, additive.left * relative[1:]]) * thinning * self._inflation,
             thinning,
+            np.ones_like(thinning),
         )
 
     def _thinning(self, sums: ClassSums, variance: Floats) -> Floats:

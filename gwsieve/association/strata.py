@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from pandas.util import hash_array
@@ -37,7 +37,10 @@ class Strata:
 
     def __init__(self, strata: Sequence[Stratum | None]) -> None:
         self.traits = {trait: stratum for trait, stratum in enumerate(strata) if stratum}
-        self.scanner = Scanner({trait: stratum.test for trait, stratum in self.traits.items()})
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner({trait: stratum.test for trait, stratum in self.traits.items()})
 
 
 class Models:

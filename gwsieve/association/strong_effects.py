@@ -29,8 +29,13 @@ def understated(null: NullModel, z: Floats, n_called: Floats, log_p: Floats) -> 
     return (log_p < _BEYOND_CHANCE) & (log_p > _CLOSE * least_squares) & quantitative
 
 
-def strong_log_p(null: NullModel, coded: Floats, score_column: int, own_residuals: bool) -> float:
-    """Test a coding, NaN where missing, or past column 0 its product with that direction."""
+def strong_log_p(
+    null: NullModel, coded: Floats, score_column: int, own_residuals: bool, ratio: float
+) -> float:
+    """Test a coding, NaN where missing, or past column 0 its product with that direction.
+
+    `ratio` is the mixed model's factor in the score's variance.
+    """
     called = ~np.isnan(coded)
     null = null.take(called)
     term = project_off(null.basis, coded[called])
@@ -41,12 +46,12 @@ def strong_log_p(null: NullModel, coded: Floats, score_column: int, own_residual
     if freedom < 1 or not noise.any():
         return np.nan
     trait = replace(null.trait, values=noise + null.regression.fitted)
-    rest = replace(null, trait=trait, regression=regress(trait, null.basis))
+    rest = replace(null, trait=trait, regression=regress(trait, null.basis), left_out=None)
     squares = noise**2 * (len(term) / freedom)
     variance = term**2 @ (rest.basis[0] if rest.even else rest.variance_profile()) * squares.mean()
     if own_residuals:
         variance = max(variance, term**2 @ squares)
-    z = np.copysign(z_of_t(np.array([score]) / np.sqrt(variance), freedom), score)
+    z = np.copysign(z_of_t(np.array([score]) / np.sqrt(variance * ratio), freedom), score)
     log_p, noise = normal_log_p(z)[0], standardise(noise)
     skew, excess = np.mean(noise**3), np.mean(noise**4) - 3
     if len(noise) * (skew**2 / 6 + excess**2 / 24) < _NORMAL_UP_TO:

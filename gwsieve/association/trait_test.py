@@ -43,6 +43,9 @@ class TraitTest:
             method.features, len(method.basis), self.columns, self.n_samples
         )
 
+    def using(self, method: Method) -> "TraitTest":
+        return TraitTest(self.subjects, method, self._filters)
+
     def test(self, census: Census, cases: int | None, sums: ClassSums, batch: Batch) -> Tested:
         """`sums` are of the method's features. `cases` is a binary trait's group in `census`."""
         columns, failures = describe_alleles(census, cases, self._filters)

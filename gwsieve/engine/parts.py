@@ -52,9 +52,7 @@ class Part:
 
     @classmethod
     def of_value(cls, value: object) -> "Part":
-        """Not by pickle, with which a folder from someone else could run code."""
-        encoded = msgspec.msgpack.encode(value, enc_hook=_encode_numpy)
-        return cls._of_streams([pa.py_buffer(encoded)], 1, {})
+        return cls._of_streams([pa.py_buffer(encode_value(value))], 1, {})
 
     @classmethod
     def _of_streams(
@@ -125,8 +123,7 @@ class SavedParts:
         return (self.table(index, number) for index in range(len(self._paths)))
 
     def value(self, index: int, kind: type[Value]) -> Value:
-        stream = _read(self._paths[index], 0)
-        return msgspec.msgpack.decode(stream, type=kind, ext_hook=_decode_array)
+        return decode_value(_read(self._paths[index], 0), kind)
 
     @cached_property
     def _headers(self) -> list[Header]:
@@ -142,6 +139,15 @@ def _serialise(table: pa.Table) -> pa.Buffer:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return sink.getvalue()
+
+
+def encode_value(value: object) -> bytes:
+    """Not by pickle, with which a file from someone else could run code."""
+    return msgspec.msgpack.encode(value, enc_hook=_encode_numpy)
+
+
+def decode_value(content: bytes, kind: type[Value]) -> Value:
+    return msgspec.msgpack.decode(content, type=kind, ext_hook=_decode_array)
 
 
 def _encode_numpy(value: np.ndarray | np.generic) -> Any:

@@ -26,6 +26,7 @@ _SETS = {
 }
 _NOT_HUMAN = {"Z", "W", *map(str, range(27, 90))}  # Some programs put unplaced variants on 99.
 FORMAT_FLAGS = ("vcf", "bfile", "pfile", "bgen")
+_FLAG_OF = {".bed": "bfile", ".pgen": "pfile", ".bgen": "bgen", ".pvar": "pfile", ".bim": "bfile"}
 _COMPANIONS = (".tbi", ".csi", ".gzi", ".bgi", ".sample", ".md5")
 
 
@@ -46,6 +47,25 @@ def open_genotypes(settings: Settings) -> list[GenotypeFile]:
     samples = _sample_files(settings.sample, groups)
     return [
         _open(path, sample, flag, settings) for path, sample in zip(paths, samples, strict=True)
+    ]
+
+
+def open_background(settings: Settings) -> list[GenotypeFile]:
+    """Open the files of --background, whose format shows in their names."""
+    files = []
+    for text in settings.background:
+        patterns = [str(Path(text).expanduser()) + ending for ending in ("", ".bed", ".pgen")]
+        names = (glob.glob(each) + [each] * Path(each).is_file() for each in patterns)  # noqa: PTH207
+        endings = {Path(name).suffix.lower() for found in names for name in found}
+        if not endings:
+            raise InputError(f"There is no file {text}. Check the path given to --background.")
+        flag = next((_FLAG_OF[ending] for ending in _FLAG_OF if ending in endings), "vcf")
+        files += [(path, flag) for path in _expand(text, flag)]
+    _refuse_repeats([path for path, _ in files])
+    only = _expand(settings.sample[0], "sample")[0] if len(settings.sample) == 1 else None
+    return [
+        _open(path, None if path.with_suffix(".sample").exists() else only, flag, settings)
+        for path, flag in files
     ]
 
 

@@ -34,6 +34,9 @@ class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
         The covariate columns that were dropped because the others explain them.
     sample_counts : dict
         `Cohort.counts`, with `cases` for a binary trait and `events` for a survival trait.
+    heritability : float or None
+        The background markers' share of what the covariates leave, on the observed scale. None
+        if no mixed model was fitted.
     """
 
     name: str
@@ -47,6 +50,7 @@ class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
     n_top_hits: int
     n_significant: int
     n_loci: int
+    heritability: float | None = None
 
     @property
     def n_tested(self) -> int:
@@ -83,6 +87,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     knows_reference: bool = False
     left_out: dict[str, int]
     traits: list[TraitRecord]
+    n_background_markers: int = 0
     notes: tuple[str, ...] = ()
     timings: dict[str, float]
 
@@ -95,7 +100,12 @@ class _Format(msgspec.Struct):
     format_version: int
 
 
-def trait_record(overview: TraitOverview, cohort: Cohort, redundant: Sequence[str]) -> TraitRecord:
+def trait_record(
+    overview: TraitOverview,
+    cohort: Cohort,
+    redundant: Sequence[str],
+    heritability: float | None = None,
+) -> TraitRecord:
     trait, counts = cohort.trait, dict(cohort.counts)
     if trait.kind == "binary":
         counts["cases"] = int(trait.values.sum())
@@ -113,6 +123,7 @@ def trait_record(overview: TraitOverview, cohort: Cohort, redundant: Sequence[st
         n_top_hits=len(overview.hits),
         n_significant=overview.n_significant,
         n_loci=overview.n_loci,
+        heritability=heritability and round(heritability, 4),
     )
 
 

@@ -29,6 +29,8 @@ class Inputs:
 
     Attributes
     ----------
+    background_files : list
+        Those of --background, if it is given.
     sources : list
         The blocks that hold the variants which `wanted` marks, and maybe others.
     sample_sets : list
@@ -39,6 +41,7 @@ class Inputs:
 
     settings: Settings
     files: Sequence[GenotypeFile]
+    background_files: Sequence[GenotypeFile]
     genome: Genome
     genes: pa.Table | None
     wanted: VariantFilter
@@ -51,7 +54,12 @@ class Inputs:
         return self.genome.build
 
 
-def read_inputs(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> Inputs:
+def read_inputs(
+    run: Run,
+    settings: Settings,
+    files: Sequence[GenotypeFile],
+    background: Sequence[GenotypeFile] = (),
+) -> Inputs:
     regions = requested_regions(settings, files)
     genes = load_genes(declared_build(settings, files), settings.genes)
     wanted = VariantFilter.of(settings, regions)
@@ -67,7 +75,7 @@ def read_inputs(run: Run, settings: Settings, files: Sequence[GenotypeFile]) -> 
         missing = counter.estimate(own) if settings.mind is None else _count_all(run, counter, own)
         cohorts.append(study.cohorts(number, missing))
     run.lap("read")
-    return Inputs(settings, files, genome, genes, wanted, sources, sample_sets, cohorts)
+    return Inputs(settings, files, background, genome, genes, wanted, sources, sample_sets, cohorts)
 
 
 def _count_all(run: Run, counter: MissingCounter, sources: Sequence[Source]) -> Floats:

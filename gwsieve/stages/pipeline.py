@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 
 import msgspec
 
@@ -21,9 +22,13 @@ logger = logging.getLogger(__name__)
 
 
 def run_stages(
-    run: Run, settings: Settings, files: Sequence[GenotypeFile], scan_stage: ScanStage
+    run: Run,
+    settings: Settings,
+    files: Sequence[GenotypeFile],
+    background: Sequence[GenotypeFile],
+    scan_stage: ScanStage,
 ) -> None:
-    inputs = read_inputs(run, settings, files)
+    inputs = read_inputs(run, settings, files, background)
     analysis = fit_null_models(run, inputs)
     with run.workers.sharing(analysis) as workers:
         scanned = scan_stage(run, workers, inputs)
@@ -39,9 +44,10 @@ def _record(
     scanned: Scanned,
     overviews: Sequence[TraitOverview],
 ) -> None:
+    heritabilities = [fit.heritability for fit in analysis.mixed[0].fits] if analysis.mixed else []
     traits = [
-        trait_record(overview, stratum.cohort, stratum.test.method.redundant)
-        for overview, stratum in zip(overviews, analysis.traits, strict=True)
+        trait_record(overview, each.cohort, each.test.method.redundant, heritability)
+        for overview, each, heritability in zip_longest(overviews, analysis.traits, heritabilities)
     ]
     record = RunRecord(
         command=reproducing_command(inputs.settings),
@@ -52,6 +58,7 @@ def _record(
         knows_reference=all(file.declared.knows_reference for file in inputs.files),
         left_out=scanned.left_out,
         traits=traits,
+        n_background_markers=analysis.n_markers,
         notes=_method_notes(analysis.traits, bool(scanned.parts.counts[SEX_LINKED])),
         timings=run.timings,
     )

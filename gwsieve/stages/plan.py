@@ -51,21 +51,29 @@ def plan_sources(
     files: Sequence[GenotypeFile], regions: Sequence[Region], settings: Settings
 ) -> tuple[list[Source], list[Samples]]:
     """Cut the files into blocks, and list the distinct sets of samples that those have."""
+    budget = METHODS[settings.method].genotypes_per_block
+    sizes = [
+        settings.block_size or (budget and max(budget // len(f.samples.iid), 16)) for f in files
+    ]
+    sources, sample_sets = plan_blocks(files, regions, sizes)
+    if not sources:
+        raise nothing_selected(files, regions, {})
+    return sources, sample_sets
+
+
+def plan_blocks(
+    files: Sequence[GenotypeFile], regions: Sequence[Region], block_sizes: Sequence[int | None]
+) -> tuple[list[Source], list[Samples]]:
     sources: list[Source] = []
     sample_sets: list[Samples] = []
     known: list[tuple] = []
-    for file in files:
-        block_size = settings.block_size
-        if block_size is None and (budget := METHODS[settings.method].genotypes_per_block):
-            block_size = max(budget // len(file.samples.iid), 16)
+    for file, block_size in zip(files, block_sizes, strict=True):
         if blocks := file.plan(regions, block_size):
             if (key := _what_samples_say(file.samples)) not in known:
                 known.append(key)
                 sample_sets.append(file.samples)
             sample_set = known.index(key)
             sources += [Source(block, sample_set) for block in blocks]
-    if not sources:
-        raise nothing_selected(files, regions, {})
     return sources, sample_sets
 
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 from gwsieve.association.trait_test import Tested, TraitTest
 from gwsieve.engine.parts import Part
 from gwsieve.genotypes.fetch import Source
-from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, Genome, copies_scale
+from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, copies_scale
 from gwsieve.genotypes.protocol import Batch
+from gwsieve.genotypes.regions import encode_chromosomes
 from gwsieve.results.schema import STATUSES, result_schema
 from gwsieve.stages.null_models import Analysis
 
@@ -29,8 +30,9 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
     tables = [[schema.empty_table()] for _ in traits]
     counts: Counter[str] = Counter()
     for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
-        for kind, piece in _pieces(batch, analysis.genome):
-            strata, n_variants = models.on(kind), len(piece.variants)
+        for kind, piece in _pieces(batch, analysis):
+            chromosome, n_variants = piece.variants["chromosome"][0].as_py(), len(piece.variants)
+            strata = analysis.strata(source.sample_set, kind, chromosome)
             counts[SEX_LINKED] += n_variants * (kind in HEMIZYGOUS_SEX)
             tested = strata.scanner.test(piece, analysis.genome.ploidy(kind))
             for number, trait in enumerate(traits):
@@ -44,11 +46,16 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
     return Part.of([pa.concat_tables(found).combine_chunks() for found in tables], counts)
 
 
-def _pieces(batch: Batch, genome: Genome) -> Iterator[tuple[int, Batch]]:
-    """Cut a batch where it passes between kinds of chromosome, and to suit the cache."""
-    kinds = genome.kinds(batch.variants)
+def _pieces(batch: Batch, analysis: Analysis) -> Iterator[tuple[int, Batch]]:
+    """Cut a batch where it passes to another model, and to suit the cache."""
+    kinds, (names, codes) = (
+        analysis.genome.kinds(batch.variants),
+        encode_chromosomes(batch.variants),
+    )
+    groups = np.array([analysis.group(name) for name in names])[codes]
+    changes = np.flatnonzero(np.diff(kinds) | np.diff(groups)) + 1
     cuts = np.linspace(0, len(kinds), -(-len(kinds) // _MOST_AT_ONCE) + 1, dtype=int)
-    for start, stop in pairwise(np.union1d(cuts, np.flatnonzero(np.diff(kinds)) + 1).tolist()):
+    for start, stop in pairwise(np.union1d(cuts, changes).tolist()):
         yield int(kinds[start]), batch[start:stop]
 
 

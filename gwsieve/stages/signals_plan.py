@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
     sample_set: int
 
     def stratum(self, analysis: Analysis, trait: int) -> Stratum:
-        return analysis.models[self.sample_set].on(self.kind).traits[trait]
+        return analysis.stratum(self.sample_set, self.kind, self.chromosome, trait)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""What the mixed model changes in a variant's test: its scores' variances, and its effect."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwsieve.arrays import Floats
+from gwsieve.association.genotype_rows import GenotypeRows
+from gwsieve.association.null_model import NullModel
+from gwsieve.association.ratios import Ratios
+from gwsieve.association.scores import CODINGS, Scores
+from gwsieve.mixed.model import LeftOut
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
+
+_TINY = 1e-9
+
+
+def under_mixed_model(scores: Scores, left_out: LeftOut, sums: ClassSums, first: int) -> Scores:
+    """Give the scores their ratios. The features from `first` on are those of `left_out`.
+
+    The model knows only additive effects. So of another coding, only the share that follows the
+    allele count has the variant's ratio, and the rest has 1, as the interactions do.
+    """
+    ratio = np.full(scores.score.shape[1], left_out.usual_ratio)
+    if len(left_out.features):
+        products = sums.centred(ADDITIVE, slice(first, None))
+        ratio = left_out.ratios(products, sums.centred_squares(ADDITIVE, first))
+    additive, dominant, _, heterozygote = (fit.left for fit in scores.adjusted)
+    # The dominant coding is the mean of the other two, which gives their product.
+    product = 2 * dominant - (additive + heterozygote) / 2
+    ratios = np.ones_like(scores.score)
+    for row, (one, two) in enumerate(CODINGS):
+        with_additive = two / 2 * additive + (one - two / 2) * product
+        share = with_additive**2 / np.maximum(additive * scores.adjusted[row].left, _TINY)
+        ratios[row] += share.clip(0, 1) * (ratio - 1)
+    return replace(scores, score=scores.score / np.sqrt(ratios), ratios=ratios)
+
+
+class MixedRatios:
+    """Log odds and hazard ratios: the plain model's, moved by what the mixed model's score differs.
+
+    The move is one Newton step where the two scores are close. As the mixed model's score nears
+    zero, what the plain estimate owes to the likelihood's curve fades out too.
+    """
+
+    freedom = np.inf
+
+    def __init__(self, null: NullModel) -> None:
+        self._plain, self._null = Ratios(null), null
+
+    def features(self) -> list[Floats]:
+        return [*self._plain.features(), self._null.regression.residual]
+
+    def estimate(
+        self, scores: Scores, sums: ClassSums, genotypes: GenotypeRows
+    ) -> tuple[Floats, Floats]:
+        null, sign = self._null, np.where(sums.flipped, -1, 1)
+        plain_sums = sums.of_features(np.arange(len(sums.totals) - 1))
+        beta, error = self._plain.estimate(scores, plain_sums, genotypes)
+        unit = null.residual.std() / np.sqrt(scores.ratios[0])
+        plain, mixed = sign * sums.centred(ADDITIVE, -1), sign * scores.score[0] * unit
+        information = scores.variance[0] * null.regression.variance.mean()
+        slope = np.minimum(error**2, 1 / information)
+        lost = 1 - (mixed * plain / (plain**2 + _TINY)).clip(0, 1)
+        beta = beta + (mixed - plain) * slope - lost**2 * (beta - plain * slope)
+        return beta, error * unit / null.regression.residual.std()

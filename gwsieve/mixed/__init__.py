@@ -1,0 +1,1 @@
+"""The mixed model: relatives and population structure, from background markers."""

@@ -1,0 +1,75 @@
+"""Ancestry in the markers: principal components, and a check for where no model can be fitted."""
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints
+from gwsieve.kernels.lanes import LANES
+from gwsieve.mixed.axes import Axes, leading_axes
+from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.solvers import Space
+from gwsieve.stats.regressions import project_off
+
+_COMPONENT_STEPS, _SPARE_COMPONENTS = 10, 6
+_PLAIN_TREND = 20.0  # A χ² with one degree of freedom.
+_LOCAL_SHARE = 0.25  # Of a component's squared loadings, on one chromosome beyond its due.
+_MARKERS_PER_END = 256
+
+
+def principal_components(markers: Markers, places: Ints, count: int, seed: int) -> Floats:
+    """Up to `count` components of the standardised markers in the samples `places`, variance 1."""
+    space, rng = _plain_space(markers, places), np.random.default_rng(seed)
+    block = -(-(count + _SPARE_COMPONENTS) // LANES) * LANES
+    values, vectors = leading_axes(markers, space, space.equal, count, block, _COMPONENT_STEPS, rng)
+    vectors = vectors[values > 1e-4]
+    signs = np.where(np.sum(vectors**3, axis=1, keepdims=True) < 0, -1, 1)
+    return signs * vectors * np.sqrt(len(places))
+
+
+def ancestry_trends(
+    markers: Markers, places: Ints, basis: Floats, residual: Floats, seed: int
+) -> Floats:
+    """The leading axes of ancestry, beyond `basis`, along which `residual` plainly changes.
+
+    Where risk differs by ancestry, so does a binary trait's variance, which the mixed model takes
+    as known. An axis that mostly one chromosome makes could be a locus, and is passed over.
+    """
+    space = Space.of(markers, places, basis, np.ones(len(places)))
+    axes = Axes.find(markers, space, space.equal, LANES, np.random.default_rng(seed))
+    trends = (axes.vectors @ residual) ** 2 > _PLAIN_TREND * (axes.vectors**2 @ residual**2)
+    due = np.bincount(markers.chromosomes) / len(markers)
+    for axis, loadings in enumerate(axes.loadings):
+        shares = np.bincount(markers.chromosomes, loadings**2 * space.equal)
+        trends[axis] &= np.all(shares <= (due + _LOCAL_SHARE) * shares.sum())
+    return axes.vectors[trends].astype(float)
+
+
+def shared_likeness(
+    markers: Markers, places: Ints, basis: Floats, ends: tuple[Ints, Ints]
+) -> tuple[float, float]:
+    """How far samples who are alike at one set of markers are alike at another, unlinked one.
+
+    It is Σ A·B over pairs of different samples, divided by n, for the two sets' relationship
+    matrices without what `basis` explains. A scan of a trait with heritability h² would have a
+    mean χ² near 1 plus h² times it. Also returns its standard error for unrelated samples.
+    """
+    chosen = [end[:: -(-len(end) // _MARKERS_PER_END)] for end in ends]
+    n_samples, sets = len(places), []
+    for own in chosen:
+        counts = markers.counts(own)[:, places]
+        adjusted = np.array([project_off(basis, row.astype(float)) for row in counts], np.float32)
+        spreads = np.sqrt(np.vecdot(adjusted, adjusted) / n_samples)
+        adjusted *= ((spreads > 0.1) / np.maximum(spreads, 0.1))[:, None]
+        sets.append(adjusted / np.float32(np.sqrt(max(np.sum(spreads > 0.1), 1))))
+
+    def overlap(one: np.ndarray, other: np.ndarray) -> float:
+        diagonals = np.einsum("ms,ms->s", one, one) @ np.einsum("ms,ms->s", other, other)
+        return float(np.sum((one @ other.T).astype(float) ** 2) - diagonals) / n_samples
+
+    first, last = sets
+    # Taking off the covariates alone makes samples a little alike.
+    excess = overlap(first, last) - len(basis) / (n_samples - len(basis))
+    return excess, np.sqrt(2 * abs(overlap(first, first) * overlap(last, last))) / n_samples
+
+
+def _plain_space(markers: Markers, places: Ints) -> Space:
+    return Space.of(markers, places, np.ones((1, len(places))), np.ones(len(places)))

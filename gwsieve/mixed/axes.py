@@ -1,0 +1,73 @@
+"""The leading axes of relatedness, and V on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Singles
+from gwsieve.kernels.lanes import LANES
+from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.solvers import Space
+
+_RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
+_ROUGH_STEPS = 4
+
+
+def leading_axes(
+    markers: Markers,
+    space: Space,
+    variances: Singles,
+    count: int,
+    block: int,
+    steps: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Singles]:
+    """Up to `count` of K's largest eigenvalues and their vectors, from a block Krylov space."""
+    basis = np.zeros((0, len(space.places)), np.float32)
+    gram = np.zeros((block * steps, block * steps))
+    fresh = space.random(rng, block)
+    for _ in range(steps):
+        for _ in range(2):  # The second pass removes the first one's rounding.
+            scale = np.vecdot(fresh, fresh).max(initial=0)
+            fresh = space.project(fresh - (fresh @ basis.T) @ basis)
+            lengths, turns = np.linalg.eigh((fresh @ fresh.T).astype(float))
+            kept = lengths > _RANK_TOLERANCE * scale
+            fresh = (turns[:, kept] / np.sqrt(lengths[kept])).T.astype(np.float32) @ fresh
+        if not len(fresh):
+            break
+        new, basis = slice(len(basis), len(basis) + len(fresh)), np.vstack([basis, fresh])
+        fresh = space.lower(markers.products(space.lift(fresh), [variances] * len(fresh)))
+        gram[new, : len(basis)] = fresh @ basis.T
+    values, turns = np.linalg.eigh(gram[: len(basis), : len(basis)])
+    return values[::-1][:count], turns[:, ::-1][:, :count].T.astype(np.float32) @ basis
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Orthonormal `vectors` near the leading eigenvectors, and Xᵀ times each."""
+
+    vectors: Singles
+    loadings: Singles
+
+    @classmethod
+    def find(
+        cls,
+        markers: Markers,
+        space: Space,
+        variances: Singles,
+        count: int,
+        rng: np.random.Generator,
+    ) -> "Axes":
+        block = max(count // 2, LANES)
+        _, vectors = leading_axes(markers, space, variances, count, block, _ROUGH_STEPS, rng)
+        return cls(vectors, markers.sums(space.lift(vectors)))
+
+    def inverse(self, variances: Singles) -> Singles:
+        """The inverse of what V is on the axes."""
+        weighted = self.loadings * np.sqrt(variances)
+        return np.linalg.inv(np.eye(len(weighted)) + weighted @ weighted.T).astype(np.float32)
+
+    def precondition(self, inverse: Singles, vector: Singles) -> Singles:
+        """V⁻¹·vector, were V the identity off the axes."""
+        along = self.vectors @ vector
+        return vector + (inverse @ along - along) @ self.vectors

@@ -1,0 +1,205 @@
+"""Fitting the leave-one-chromosome-out mixed model, for several traits on shared passes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.kernels.lanes import LANES
+from gwsieve.mixed.axes import Axes
+from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.model import MixedModel
+from gwsieve.mixed.solvers import Space, Steps, solve, spectrum, together
+from gwsieve.mixed.variances import Spectrum, adapt_variances
+
+_NEGLIGIBLE_INFLATION = 0.002
+_STEEPEST, _QUADRATURE_TOLERANCE = 4.0, 1e-3
+_ROUNDS = 3
+_LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
+_ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.01
+_PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
+_AXES = (0, 16, 64, 128, 256, 512)
+_RATIO_SPREAD = 0.035  # Left unmodelled, it adds 3% to the false positives at 1e-4.
+_MOST_AXIS_VALUES = 2**24
+_PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise of a trace.
+
+
+@dataclass(frozen=True)
+class WorkingTrait:
+    """A null model's fit, in the samples `places` of the markers.
+
+    `variance` is that of each `residual`, up to a factor. `basis` has a row for each covariate.
+    """
+
+    places: Ints
+    basis: Floats
+    residual: Floats
+    variance: Floats
+
+
+def fit_mixed_models(
+    markers: Markers, traits: Sequence[WorkingTrait], seed: int = 0, equal_variances: bool = False
+) -> list[tuple[float, MixedModel | None]]:
+    """Give each trait's heritability and, unless it would change nothing, its model.
+
+    No trait's fit depends on the others.
+    """
+    fits = [_Fit(markers, trait, seed) for trait in traits]
+    for fit, found in _run(markers, fits, _Fit.quadratures):
+        fit.estimate_heritability(found)
+    heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
+    for fit in heritable:
+        fit.find_axes()
+    # With few independent segments, linked markers explain each other away, and what relatives
+    # share goes unmodelled. The need for many axes shows such a population.
+    adapting = [fit for fit in heritable if fit.n_axes <= LANES and not equal_variances]
+    _solve_roughly(markers, adapting, slice(-1, None))
+    adapting = [fit for fit in adapting if fit.adapt(slice(-1, None), _LEAST_GAIN)]
+    for fit in adapting:
+        fit.spread_variances()
+    for _ in range(_ROUNDS):
+        _solve_roughly(markers, adapting, slice(None))
+        for fit in adapting:
+            fit.adapt(slice(None))
+    models = {fit: fit.model(found) for fit, found in _run(markers, heritable, _Fit.final_solves)}
+    return [(fit.heritability, models.get(fit)) for fit in fits]
+
+
+def _solve_roughly(markers: Markers, fits: Sequence["_Fit"], rows: slice) -> None:
+    for fit, solved in _run(markers, fits, lambda fit: fit.solves(rows, _ROUND_TOLERANCE)):
+        fit.solutions[rows] = solved
+
+
+def _run(
+    markers: Markers, fits: Sequence["_Fit"], task: Callable[["_Fit"], list[Steps]]
+) -> Iterator[tuple["_Fit", list]]:
+    methods = [task(fit) for fit in fits]
+    results = iter(together(markers, chain.from_iterable(methods)))
+    return ((fit, list(islice(results, len(own)))) for fit, own in zip(fits, methods, strict=True))
+
+
+class _Fit:
+    """One trait's fit, between the passes. V = I + X·diag(variances)·Xᵀ, in its `space`."""
+
+    def __init__(self, markers: Markers, trait: WorkingTrait, seed: int) -> None:
+        self.markers, self.rng = markers, np.random.default_rng(seed)
+        self.space = space = Space.of(markers, trait.places, trait.basis, trait.variance)
+        self.response = space.project(trait.residual / trait.residual.std() / space.spread)
+        self.unit = trait.residual.std() / trait.variance.mean()
+        self.n_probes = min(-(-_PROBED_VALUES // len(trait.places)), _MOST_PROBES)
+        self.used = space.equal > 0
+        self.rows = np.arange(markers.chromosomes[-1] + 2)
+        self.solutions = np.zeros((len(self.rows), len(self.response)), np.float32)
+
+    def quadratures(self) -> list[Steps]:
+        probes = self.space.random(self.rng, min(8 * self.n_probes, 2 * LANES) - 1)
+        return [
+            spectrum(self.space, vector, _STEEPEST, _QUADRATURE_TOLERANCE)
+            for vector in (self.response, *probes)
+        ]
+
+    def estimate_heritability(self, quadratures: list[tuple[Floats, Floats]]) -> None:
+        self.spectrum = Spectrum.pooled(quadratures[1:], self.space.dimension)
+        self.heritability = self.spectrum.heritability(*quadratures[0])
+        self.ratio = self.heritability / (1 - self.heritability)
+        nodes, weights = quadratures[0]
+        self.genetic = (
+            self.ratio * np.sum(weights / (1 + self.ratio * nodes)) / self.space.dimension
+        )
+        self.variances = np.tile(self.space.equal * np.float32(self.ratio), (len(self.rows), 1))
+        self.spread_variances()
+        self.inflation = self.heritability * self.spectrum.variance()
+
+    def find_axes(self) -> None:
+        """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
+        allowed = [n for n in _AXES if n * len(self.response) <= _MOST_AXIS_VALUES]
+        enough = (n for n in allowed if self.spectrum.ratio_spread(self.ratio, n) < _RATIO_SPREAD)
+        self.n_axes = next(enough, allowed[-1])
+        count = max(self.n_axes, LANES)
+        self.axes = Axes.find(self.markers, self.space, self.space.equal, count, self.rng)
+
+    def spread_variances(self) -> None:
+        """Start each chromosome's variances from the whole genome's."""
+        for row in self.rows[:-1]:
+            others = self.used & (self.markers.chromosomes != row)
+            # The others stand in for this chromosome's share of the relatives' likeness.
+            self.variances[row] = (
+                self.variances[-1] * others * (self.used.sum() / max(others.sum(), 1))
+            )
+
+    def _solve(self, row: int, right: Singles, tolerance: float, start: Singles | None) -> Steps:
+        precondition = partial(self.axes.precondition, self.axes.inverse(self.variances[row]))
+        return (
+            yield from solve(self.space, self.variances[row], right, precondition, tolerance, start)
+        )
+
+    def solves(self, rows: slice, tolerance: float) -> list[Steps]:
+        starts = (
+            next((s for s in self.solutions[[row, -1]] if s.any()), None) for row in self.rows[rows]
+        )
+        return [
+            self._solve(row, self.response, tolerance, start)
+            for row, start in zip(self.rows[rows], starts, strict=True)
+        ]
+
+    def adapt(self, rows: slice, least_gain: float = -np.inf) -> bool:
+        """Let the markers' variances differ, if the data speak for that."""
+        scores = self.markers.sums(self.space.lift(self.solutions[rows]))
+        for row, own in zip(self.rows[rows], scores, strict=True):
+            used = self.variances[row] > 0
+            equal = self.space.equal[used]
+            gain, variances = adapt_variances(
+                self.spectrum,
+                self.variances[row, used] / equal * used.sum() / self.used.sum(),
+                own[used] * np.sqrt(equal * self.used.sum() / used.sum()),
+                float(self.solutions[row] @ self.solutions[row]),
+                self.genetic,
+            )
+            if gain < least_gain:
+                return False
+            self.variances[row, used] = variances * equal * self.used.sum() / used.sum()
+        return True
+
+    def final_solves(self) -> list[Steps]:
+        """The residual without each chromosome, then V⁻¹ of some markers and of some noise."""
+        chosen = np.sort(self.rng.choice(np.flatnonzero(self.used), 12 + 3 * self.n_probes))
+        noise = self.space.random(self.rng, 2 * self.n_probes)
+        probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
+        self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
+        self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
+        return self.solves(slice(None), _TOLERANCE) + [
+            self._solve(row, probe, _PROBE_TOLERANCE, None)
+            for row, probe in zip(self.probe_rows, self.probes, strict=True)
+        ]
+
+    def model(self, solved: list[Singles]) -> MixedModel:
+        space, is_marker = self.space, self.probe_rows >= 0
+        solutions = space.project(np.array(solved[: len(self.rows)]))
+        forms = np.vecdot(self.probes, np.array(solved[len(self.rows) :]))
+        kept = np.vecdot(solutions, solutions) / (solutions @ self.response).astype(float)
+        # Fitted variances also fit some noise. What V⁻¹ keeps of fresh noise sets the scale right.
+        scales = (kept[-1] / kept / forms[~is_marker].mean()).astype(np.float32)
+
+        halves = [self._axes_without(half) for half in (0, 1)]
+        inverses = [scales[r] * halves[r % 2].inverse(self.variances[r]) for r in self.rows]
+        unexplained = outside = 1e-3  # So that a ratio of 1 serves where the axes leave nothing.
+        for row, probe, form in zip(self.probe_rows[is_marker], self.probes, forms, strict=False):
+            along = halves[row % 2].vectors @ probe
+            unexplained += scales[row] * form - along @ inverses[row] @ along
+            outside += probe @ probe - along @ along
+        first = [space.spread, space.basis] if self.n_axes else []
+        features = [np.vstack([*first, axes.vectors]) * space.spread for axes in halves]
+        # Without what a sample's own residual adds to its prediction, that could be out of sample.
+        own = kept[:, None] / (kept[:, None] + (1 - kept[:, None]) * space.spread**2)
+        left = (self.response - solutions / own) / space.spread
+        predictions = (left * self.unit).astype(np.float32)
+        return MixedModel(predictions, kept, float(unexplained / outside), features, inverses)
+
+    def _axes_without(self, half: int) -> Axes:
+        if not self.n_axes:
+            return Axes(self.axes.vectors[:0], self.axes.loadings[:0])
+        variances = self.space.equal * (self.markers.chromosomes % 2 != half)
+        return Axes.find(self.markers, self.space, variances, self.n_axes, self.rng)

@@ -1,0 +1,162 @@
+"""Krylov methods for V = I + K, where K = X·diag(v)·Xᵀ is never formed.
+
+Each method is a generator that works on one vector: it yields a vector with the variances v, and
+is sent K times that vector. `together` serves many at once, so that they share passes over X.
+"""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.kernels.lanes import LANES
+from gwsieve.mixed.markers import Markers
+
+T = TypeVar("T")
+Steps = Generator[tuple["Space", Singles, Singles], Singles, T]
+
+_MOST_ITERATIONS = 500
+_LEAST_VARIANCE = 0.01  # Of a marker's counts: about that of an allele frequency of 0.005.
+_LEAST_WEIGHT = 0.02  # Of the average.
+
+
+@dataclass(frozen=True)
+class Space:
+    """What a null model leaves of its samples' values, each scaled to unit variance.
+
+    Attributes
+    ----------
+    places : int array
+        The samples among the markers' `n_places`.
+    spread : array
+        The square root of each sample's variance, whose average is 1.
+    basis : array, shape (columns, samples)
+        Orthonormal rows that span the covariates, times `spread`.
+    equal : array
+        Variances that give each marker an equal share of K, and K a diagonal near 1.
+    """
+
+    places: Ints
+    n_places: int
+    spread: Singles
+    basis: Singles
+    equal: Singles
+
+    @classmethod
+    def of(cls, markers: Markers, places: Ints, basis: Floats, variance: Floats) -> "Space":
+        """`basis` has a row for each covariate, the constant among them."""
+        spread = np.sqrt(np.maximum(variance / variance.mean(), _LEAST_WEIGHT))
+        scaled = basis * spread
+        rows = np.linalg.inv(np.linalg.cholesky(scaled @ scaled.T)) @ scaled
+        present = np.zeros((1, markers.n_samples), np.float32)
+        present[0, places] = 1
+        mean, square = (markers.sums(present, two)[0] / len(places) for two in (2.0, 4.0))
+        spreads = square - mean**2
+        varies = spreads > _LEAST_VARIANCE
+        equal = varies / np.maximum(spreads, _LEAST_VARIANCE) / np.float32(max(varies.sum(), 1))
+        singles = (each.astype(np.float32) for each in (spread, rows, equal))
+        return cls(places, markers.n_samples, *singles)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.places) - len(self.basis)
+
+    def project(self, vectors: np.ndarray) -> Singles:
+        vectors = np.asarray(vectors, np.float32)
+        return vectors - (vectors @ self.basis.T) @ self.basis
+
+    def lift(self, vectors: Singles) -> Singles:
+        """From this space to a value for each of the markers' samples."""
+        lifted = np.zeros((*vectors.shape[:-1], self.n_places), np.float32)
+        lifted[..., self.places] = self.project(vectors) * self.spread
+        return lifted
+
+    def lower(self, values: np.ndarray) -> Singles:
+        """The transpose of `lift`."""
+        return self.project(values.take(self.places, axis=-1) * self.spread)
+
+    def random(self, rng: np.random.Generator, count: int) -> Singles:
+        """Vectors whose covariance is this space's identity."""
+        return self.project(2 * rng.integers(2, size=(count, len(self.places)), dtype=np.int8) - 1)
+
+
+def together(markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
+    """Run the methods, LANES to a pass, and list what they return."""
+    waiting = enumerate(methods)
+    running: deque[tuple[int, Steps[T], Space, Singles, Singles]] = deque()
+    results: dict[int, T] = {}
+
+    def advance(number: int, method: Steps[T], product: Any) -> None:
+        try:
+            running.append((number, method, *method.send(product)))
+        except StopIteration as end:
+            results[number] = end.value
+
+    while True:
+        # More than fit a pass take turns, so that few lanes idle at the end.
+        while len(running) < 2 * LANES and (fresh := next(waiting, None)):
+            advance(*fresh, None)
+        if not running:
+            return [results[number] for number in range(len(results))]
+        served = [running.popleft() for _ in range(min(LANES, len(running)))]
+        vectors = [space.lift(vector) for _, _, space, vector, _ in served]
+        products = markers.products(vectors, [variances for *_, variances in served])
+        for (number, method, space, *_), product in zip(served, products, strict=True):
+            advance(number, method, space.lower(product))
+
+
+def solve(
+    space: Space,
+    variances: Singles,
+    right: Singles,
+    precondition: Callable[[Singles], Singles],
+    tolerance: float,
+    start: Singles | None = None,
+) -> Steps[Singles]:
+    """V⁻¹·right by conjugate gradients, to about `tolerance` of its length."""
+    solution, left = np.zeros_like(right), right.copy()
+    if start is not None:
+        solution = start.copy()
+        left -= start + (yield space, start, variances)
+    direction, size = np.zeros_like(right), np.inf
+    for _ in range(_MOST_ITERATIONS):
+        guess = precondition(left)
+        earlier, size = size, float(guess @ left)
+        if size <= tolerance**2 * float(solution @ solution):
+            return solution
+        direction = guess + size / earlier * direction
+        product = direction + (yield space, direction, variances)
+        step = size / float(direction @ product)
+        solution += step * direction
+        left -= step * product
+    raise ArithmeticError("The mixed model's equations did not converge.")
+
+
+def spectrum(
+    space: Space, vector: Singles, steepest: float, tolerance: float
+) -> Steps[tuple[Floats, Floats]]:
+    """Nodes θ and weights w with vectorᵀf(K)·vector ≈ Σ w·f(θ), for equal variances (Lanczos).
+
+    It stops once f = 1 / (1 + steepest·θ) is within `tolerance`: gentler functions are too.
+    """
+    length = float(np.linalg.norm(vector))
+    earlier, vector = np.zeros_like(vector), vector / length
+    diagonal, beside = [], [0.0]
+    left, pivot, total = 1.0, 1.0, 0.0
+    for _ in range(min(_MOST_ITERATIONS, 2 * space.dimension)):
+        product = (yield space, vector, space.equal) - beside[-1] * earlier
+        diagonal.append(float(product @ vector))
+        product = space.project(product - diagonal[-1] * vector)
+        # The recurrence of conjugate gradients, whose residual bounds the error.
+        pivot = 1 + steepest * diagonal[-1] - (steepest * beside[-1]) ** 2 / pivot
+        beside.append(float(np.linalg.norm(product)))
+        total += left**2 / pivot
+        left *= steepest * beside[-1] / pivot
+        if left**2 < tolerance * total:
+            break
+        earlier, vector = vector, product / beside[-1]
+    nodes, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:-1], -1))
+    return nodes.clip(0), (length * vectors[0]) ** 2

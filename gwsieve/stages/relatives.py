@@ -1,0 +1,221 @@
+"""Allowing for relatives and ancestry: principal components, and each trait's mixed model."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints
+from gwsieve.association.crossfit import Crossfit
+from gwsieve.association.left_out import LeftOutModels, TraitFit
+from gwsieve.association.null_model import NullModel
+from gwsieve.association.strata import Models
+from gwsieve.cohort.cohort import Cohort
+from gwsieve.engine.run import Run
+from gwsieve.errors import InputError
+from gwsieve.genotypes.genome import AUTOSOMAL
+from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared_likeness
+from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
+from gwsieve.mixed.markers import Markers
+from gwsieve.stages.background import People, chromosome_groups, load_markers
+from gwsieve.stages.background_markers import Background, Candidates
+from gwsieve.stages.inputs import Inputs
+from gwsieve.stages.model_file import (
+    StoredModel,
+    cohort_key,
+    describe_background,
+    read_model,
+    remember_fits,
+    write_model,
+)
+from gwsieve.variables import Variable
+
+logger = logging.getLogger(__name__)
+
+MOST_MARKERS = 100_000
+LEAST_MARKERS = 500  # Off any one chromosome. Fewer show relatives too dimly to allow for them.
+
+_VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 8  # Samples times traits.
+_PASSES_PER_TRAIT = 60  # Roughly, for the progress bar.
+_UNLINKED_BASES = 10_000_000  # Longer than the MHC's linkage, and than common inversions.
+_HARMFUL_LIKENESS = 0.2  # A mean χ² of 1.1 for a trait with a heritability of a half.
+_PLAIN_Z = 5.0
+
+_Null = tuple[Cohort, NullModel]
+
+
+class Relatives:
+    """The background's part in a run. Markers are read when first needed, if --model has no fit."""
+
+    def __init__(self, run: Run, inputs: Inputs, stack: ExitStack) -> None:
+        self._run, self._inputs, self._stack = run, inputs, stack
+        self._settings = settings = inputs.settings
+        self.is_mixed = settings.method == "crossfit" and not settings.unrelated
+        if settings.model and not (self.is_mixed or settings.pcs):
+            raise InputError("--model has nothing to keep without the mixed model or --pcs.")
+        self.stored = read_model(inputs)
+        self._components: dict[str, Floats] = {}
+
+    @cached_property
+    def _keys(self) -> list[list[str]]:
+        return [[cohort_key(c, self._settings) for c in own] for own in self._inputs.cohorts]
+
+    @cached_property
+    def _background(self) -> Background:
+        return Background.of(self._inputs)
+
+    @cached_property
+    def _chosen(self) -> Candidates:
+        return self._background.choose(self._run, MOST_MARKERS)
+
+    @cached_property
+    def _people(self) -> People:
+        return People.of(self._inputs, self._background)
+
+    @cached_property
+    def _markers(self) -> Markers:
+        loading = load_markers(
+            self._run, self._inputs, self._background, self._chosen, self._people
+        )
+        return self._stack.enter_context(loading)
+
+    @cached_property
+    def _spans_genome(self) -> bool:
+        counts = np.unique(self._chosen.chromosomes, return_counts=True)[1]
+        return len(self._chosen) - counts.max(initial=0) >= LEAST_MARKERS
+
+    def cohorts(self) -> Sequence[Sequence[Cohort]]:
+        """The cohorts, with the components of --pcs among their covariates."""
+        if not self._settings.pcs:
+            return self._inputs.cohorts
+        by_samples: dict[bytes, Floats] = {}
+
+        def extended(cohort: Cohort, key: str) -> Cohort:
+            if self.stored:
+                components = self.stored.components[key]
+            else:
+                places = self._people.places(cohort)
+                if places.tobytes() not in by_samples:
+                    by_samples[places.tobytes()] = self._principal_components(places)
+                components = self._components[key] = by_samples[places.tobytes()]
+            added = (Variable(f"background_PC{k}", row) for k, row in enumerate(components, 1))
+            return replace(cohort, covariates=(*cohort.covariates, *added))
+
+        pairs = zip(self._inputs.cohorts, self._keys, strict=True)
+        return [list(map(extended, cohorts, keys)) for cohorts, keys in pairs]
+
+    def _principal_components(self, places: Ints) -> Floats:
+        if not self._spans_genome:
+            raise InputError(
+                f"--pcs needs markers from across the genome, but {self._shortage()}. Their "
+                "components would take up the effects that the scan looks for. Name genome-wide "
+                "genotypes with --background."
+            )
+        with self._passes(10) as markers:
+            return principal_components(markers, places, self._settings.pcs, self._settings.seed)
+
+    def mixed_models(self, models: Sequence[Models]) -> list[LeftOutModels] | None:
+        """Each set of samples' null models under their mixed models, if there are any."""
+        if not self.stored:
+            fits = self._fits(models) if self.is_mixed else {}
+            if fits or self._components:
+                self._store(fits)
+        if not (stored := self.stored) or not stored.fits:
+            return None
+        return [
+            LeftOutModels(plain, [stored.fits[key] for key in keys], stored.groups)
+            for plain, keys in zip(models, self._keys, strict=True)
+        ]
+
+    def _fits(self, models: Sequence[Models]) -> dict[str, TraitFit]:
+        traits: dict[str, _Null] = {}
+        for plain, keys in zip(models, self._keys, strict=True):
+            for key, stratum in zip(keys, plain.on(AUTOSOMAL).traits.values(), strict=True):
+                assert isinstance(stratum.test.method, Crossfit)
+                traits[key] = stratum.cohort, stratum.test.method.null
+        if not self._spans_genome:
+            self._require_unrelated(traits.values())
+            return {}
+        logger.info(
+            "Fitting the mixed model on %s markers of %d chromosomes.",
+            f"{len(self._chosen):,}",
+            len(np.unique(self._chosen.chromosomes)),
+        )
+        step = int(np.clip(_VALUES_AT_ONCE // len(self._people.ids), 1, _MOST_TRAITS_AT_ONCE))
+        found: dict[str, TraitFit] = {}
+        keys = list(traits)
+        for start in range(0, len(keys), step):
+            some = keys[start : start + step]
+            fit = partial(self._fit_together, [traits[key] for key in some])
+            found |= zip(some, remember_fits(self._run, f"mixed-{start}", some, fit), strict=True)
+        return found
+
+    def _fit_together(self, traits: Sequence[_Null]) -> list[TraitFit]:
+        working, trends, seed = [], [], self._settings.seed
+        with self._passes(_PASSES_PER_TRAIT * len(traits)) as markers:
+            for cohort, null in traits:
+                places = self._people.places(cohort)
+                trends.append(null.basis[:0])
+                if cohort.trait.kind != "quantitative":
+                    trends[-1] = ancestry_trends(markers, places, null.basis, null.residual, seed)
+                null = null.given(trends[-1]) if len(trends[-1]) else null
+                variance = null.regression.variance
+                working.append(WorkingTrait(places, null.basis, null.residual, variance))
+            fitted = fit_mixed_models(markers, working, seed)
+        return [TraitFit(own, *pair) for own, pair in zip(trends, fitted, strict=True)]
+
+    @contextmanager
+    def _passes(self, expected: int) -> Iterator[Markers]:
+        """The markers, with a progress bar of the passes over them."""
+        done = 0
+        with self._run.progress("passes over the background") as advance:
+
+            def on_pass() -> None:
+                nonlocal done
+                done += 1
+                advance(done, max(expected, 1.1 * done), done)
+
+            yield replace(self._markers, on_pass=on_pass)
+            advance(done, done, done)
+
+    def _require_unrelated(self, traits: Iterable[_Null]) -> None:
+        """With nothing to leave out, go on only if the markers show no harmful likeness."""
+        chosen, third = self._chosen, len(self._chosen) // 3
+        first, last = np.arange(third), np.arange(len(chosen) - third, len(chosen))
+        if third and (same := chosen.chromosomes == chosen.chromosomes[last[0]])[first[-1]]:
+            middle = (chosen.positions[first[-1]] + chosen.positions[last[0]]) / 2
+            apart = ~same | (np.abs(chosen.positions - middle) >= _UNLINKED_BASES / 2)
+            first, last = first[apart[first]], last[apart[last]]
+        for cohort, null in traits if len(first) and len(last) else ():
+            places = self._people.places(cohort)
+            likeness, error = shared_likeness(self._markers, places, null.basis, (first, last))
+            if likeness > max(_HARMFUL_LIKENESS, _PLAIN_Z * error):
+                raise InputError(
+                    f"The samples of {cohort.trait.name!r} include relatives or differ in "
+                    "ancestry: a trait with a heritability of a half would have a mean χ² near "
+                    f"{1 + likeness / 2:.1f} where 1 is right. A mixed model needs other "
+                    f"chromosomes to allow for that, but {self._shortage()}. Name genome-wide "
+                    "genotypes with --background, or add --unrelated to scan regardless."
+                )
+        logger.info("No mixed model is fitted: %s.", self._shortage())
+
+    def _shortage(self) -> str:
+        names, where = np.unique(self._chosen.chromosomes), "the genotypes have"
+        if len(names) == 1:
+            return f"{where} common autosomal variants only on chromosome {names[0]}"
+        return f"{where} only {len(self._chosen):,} common autosomal variants"
+
+    def _store(self, fits: dict[str, TraitFit]) -> None:
+        chosen, none = self._chosen, np.zeros((0, 0))
+        groups = dict(
+            zip(chosen.chromosomes.tolist(), chromosome_groups(chosen).tolist(), strict=True)
+        )
+        components = {key: self._components.get(key, none) for own in self._keys for key in own}
+        files = describe_background(self._inputs) if self._settings.model else []
+        self.stored = StoredModel(files, len(chosen), groups, components, fits)
+        if self._settings.model:
+            write_model(self._settings.model, self.stored)
+            logger.info("The model is kept in %s.", self._settings.model)
