@@ -9,10 +9,13 @@ import numpy as np
 from gwsieve.arrays import Bools, Bytes, Floats, Singles
 from gwsieve.association.method import Subjects
 from gwsieve.genotypes.genome import Ploidy
-from gwsieve.genotypes.packing import hard_calls, without_haploids
-from gwsieve.genotypes.protocol import Batch
+from gwsieve.genotypes.packing import hard_calls, pack_codes, without_haploids
+from gwsieve.genotypes.packing_kernels import count_codes
+from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, Batch
 from gwsieve.stats.hardy_weinberg import hardy_weinberg_p
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums, FeatureRows
+
+_COLUMNS = ("n_hom_other", "n_het", "n_hom_effect", "p_hwe")
 
 
 class Views:
@@ -81,22 +84,51 @@ class CensusTaker:
         by_sex |= is_marked  # Among haploid males, PLINK writes an uncertain one as 0/1.
 
         def among_diploid(values: Floats) -> Floats:
-            both = np.where(by_sex, values[..., n_groups:, :], values[..., :n_groups, :])
-            return both * (ploidy is not Ploidy.ONE)
+            everyone, diploid_sex = np.split(values, 2, axis=1)
+            return np.where(by_sex, diploid_sex, everyone) * (ploidy is not Ploidy.ONE)
 
         every = slice(None)
         own = sums if views.haploid is None else self._rows.class_sums(views.diploid)
         called, minor = own.called(every), own.coded(ADDITIVE, every)
         minor = np.where(own.flipped == sums.flipped, minor, 2 * called - minor)
-        if views.genotypes.dtype != np.uint8:
-            own = self._rows.class_sums(views.diploid_calls)
-        het, hom, n = among_diploid(np.array([*own.planes[:2], own.called(every)]))[:, 0]
-        effect = np.where(own.flipped, n - het - hom, hom)
-        p_hwe = hardy_weinberg_p(effect, het, n - het - effect)
+        diploid = among_diploid(np.array([called, minor]))
+        if views.genotypes.dtype == np.uint8:
+            het, rare, _ = own.planes[:, [0, n_groups]]
+            common = called[[0, n_groups]] - het - rare
+            counts = np.where(own.flipped, [rare, het, common], [common, het, rare])
+        else:
+            counts = self._count_calls(views.diploid_calls)
+        counts = among_diploid(counts)[:, 0]
+        p_hwe = _hardy_weinberg_p(counts, np.rint(diploid[0, 0] - counts.sum(axis=0)))
         if self._subjects.hidden_sex:  # The males would pass for homozygotes.
             p_hwe[by_sex & ~is_marked] = np.nan
-        columns = {"n_hom_other": n - het - effect, "n_het": het, "n_hom_effect": effect}
-        return Census(sums, among_diploid(np.array([called, minor])), columns | {"p_hwe": p_hwe})
+        return Census(sums, diploid, dict(zip(_COLUMNS, [*counts, p_hwe], strict=True)))
+
+    def _count_calls(self, calls: Bytes) -> np.ndarray:
+        """The genotype counts of everyone, and of those whose sex is diploid."""
+        counts = np.empty((4, len(self._members), len(calls)), np.int64)
+        count_codes(calls, self._members, counts)
+        return counts[[HOM_OTHER, HET, HOM_EFFECT]][:, [0, -1]]
+
+    @cached_property
+    def _members(self) -> Bytes:
+        subjects = self._subjects
+        marks = np.zeros((2, subjects.n_samples), np.uint8)
+        marks[0, subjects.columns] = marks[1, subjects.columns[~subjects.haploid]] = 1
+        return pack_codes(marks[: 1 + subjects.haploid.any()])
+
+
+def _hardy_weinberg_p(counts: Floats, uncertain: Floats) -> Floats:
+    """The `uncertain` dosages go where they best mend the proportions.
+
+    They are mostly heterozygotes, so leaving them out would fail sound imputed variants.
+    """
+    one, het, other = counts
+    if uncertain.any():
+        rare, other = np.minimum(one, other), np.maximum(one, other)
+        one = rare + (het**2 / (4 * np.maximum(other, 1)) - rare).clip(0, uncertain)
+        het = het + (2 * np.sqrt(rare * other) - het).clip(0, uncertain)
+    return hardy_weinberg_p(one, het, other)
 
 
 def _looks_diploid(sums: ClassSums, diploid_sex: int) -> Bools:

@@ -42,6 +42,11 @@ class Records:
             raise no_samples_in_common(self.ids, genotyped, advice)
         return rows
 
+    def fill_sex(self, sex: NDArray[np.int8] | None, rows: Ints) -> NDArray[np.int8]:
+        """The genotyped samples' `sex` where it is known, and else that of their `rows`."""
+        stated = np.where(rows >= 0, self.sex[rows], UNKNOWN_SEX)
+        return stated if sex is None else np.where(sex == UNKNOWN_SEX, stated, sex)
+
 
 def read_records(table: Table, id_place: int, places: Sequence[int]) -> Records:
     header = table.header

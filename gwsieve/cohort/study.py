@@ -121,8 +121,7 @@ def _join(
     sex = np.full(len(samples.iid), UNKNOWN_SEX, np.int8) if samples.sex is None else samples.sex
     sex_differs = np.zeros(len(sex), bool)
     for records, own in zip(selection.tables, rows, strict=True):
-        stated = np.where(own >= 0, records.sex[own], UNKNOWN_SEX)
-        sex = np.where(sex == UNKNOWN_SEX, stated, sex)
+        sex, stated = records.fill_sex(sex, own), records.fill_sex(None, own)
         sex_differs |= (stated != UNKNOWN_SEX) & (stated != sex)
 
     def is_listed(lists: Sequence[Ids], needed: bool) -> Bools:

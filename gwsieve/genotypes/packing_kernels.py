@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gwsieve.arrays import Bytes, Ints, Singles
 from gwsieve.kernels.compiling import kernel
+from gwsieve.kernels.lanes import count_ones, read_word
 
 _CALL_DISTANCE = np.float32(0.10001)  # With room for rounding.
 
@@ -64,3 +65,34 @@ def count_missing(calls: Bytes, counts: Ints) -> None:
             if missing:
                 for slot in range(4):
                     counts[4 * at + slot] += missing >> 2 * slot & 1
+
+
+@kernel()
+def count_codes(calls: Bytes, groups: Bytes, counts: Ints) -> None:
+    """Fill `counts`, of shape (4, n_groups, n_variants), with how often each code occurs.
+
+    A row of `groups` is packed as calls are, with the code 1 for its members and else 0.
+    """
+    width = calls.shape[1]
+    n_words = width // 8
+    for group in range(len(groups)):
+        members = 0
+        for at in range(width):
+            members += count_ones(np.uint64(groups[group, at]))
+        for row in range(len(calls)):
+            bits = (0, 0, 0)
+            for word in range(n_words):
+                codes = read_word(calls, row * width + 8 * word)
+                bits = _add_bits(bits, codes, read_word(groups, group * width + 8 * word))
+            for at in range(8 * n_words, width):
+                bits = _add_bits(bits, np.uint64(calls[row, at]), np.uint64(groups[group, at]))
+            low, high, both = bits
+            counts[0, group, row], counts[1, group, row] = members - low - high + both, low - both
+            counts[2, group, row], counts[3, group, row] = high - both, both
+
+
+@kernel(inline="always")
+def _add_bits(bits: tuple[int, int, int], codes: np.uint64, mask: np.uint64) -> tuple:
+    """Add the codes under `mask` that have their low bit set, their high one, and both."""
+    low, high = codes & mask, codes >> np.uint64(1) & mask
+    return bits[0] + count_ones(low), bits[1] + count_ones(high), bits[2] + count_ones(low & high)

@@ -1,14 +1,16 @@
 """Chromosome names, and stretches of a chromosome."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwsieve.arrays import Bools
+from gwsieve.arrays import Bools, Ints
 from gwsieve.errors import InputError
 
 MAX_POSITION = 2**31 - 1
@@ -36,6 +38,20 @@ class Region:
         if self == Region(self.chromosome):
             return self.chromosome
         return f"{self.chromosome}:{self.start:,}-{self.end:,}"
+
+
+class Regions(tuple[Region, ...]):
+    """Regions that are sorted once, for `in_regions` to search many times."""
+
+    @cached_property
+    def reaches(self) -> dict[str, Ints]:
+        """By chromosome: the starts in order, and the furthest end of the regions up to each."""
+        grouped = defaultdict(list)
+        for region in self:
+            grouped[region.chromosome].append((region.start, region.end))
+        return {
+            name: np.maximum.accumulate(sorted(ends)).T.copy() for name, ends in grouped.items()
+        }
 
 
 def canonical_chromosome(name: str) -> str:
@@ -86,10 +102,12 @@ def in_regions(variants: pa.Table, regions: Sequence[Region]) -> Bools:
     names, codes = encode_chromosomes(variants)
     positions = variants["position"].to_numpy()
     inside = np.zeros(len(variants), bool)
-    for region in regions:
-        if region.chromosome in names:
-            on_chromosome = (names == region.chromosome)[codes]
-            inside |= on_chromosome & (positions >= region.start) & (positions <= region.end)
+    reaches = (regions if isinstance(regions, Regions) else Regions(regions)).reaches
+    for code, name in enumerate(names):
+        if name in reaches:
+            (starts, ends), rows = reaches[name], codes == code
+            last = np.searchsorted(starts, positions[rows], "right") - 1
+            inside[rows] = (last >= 0) & (positions[rows] <= ends[last])
     return inside
 
 

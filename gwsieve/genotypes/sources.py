@@ -12,6 +12,7 @@ from gwsieve.genotypes.protocol import GenotypeFile
 from gwsieve.genotypes.regions import (
     HUMAN_AUTOSOMES,
     Region,
+    Regions,
     canonical_build,
     canonical_chromosome,
     parse_region,
@@ -69,7 +70,7 @@ def open_background(settings: Settings) -> list[GenotypeFile]:
     ]
 
 
-def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list[Region]:
+def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> Regions:
     """The regions of --region, and of --gene with --flank. No region means everything."""
     declared_build(settings, files)
     if settings.flank and not settings.gene:
@@ -77,7 +78,7 @@ def requested_regions(settings: Settings, files: Sequence[GenotypeFile]) -> list
     regions = [parse_region(text) for text in settings.region]
     if settings.gene:
         regions += gene_regions(settings.gene, settings.flank, settings.build, settings.genes)
-    return with_other_names(regions, settings, files)
+    return Regions(with_other_names(regions, settings, files))
 
 
 def with_other_names(

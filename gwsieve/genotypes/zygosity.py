@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import bdtr
 
-from gwsieve.arrays import Bools
+from gwsieve.arrays import Bools, Singles
 from gwsieve.genotypes.probes import Probe
 from gwsieve.genotypes.protocol import FEMALE, MALE
 
@@ -23,12 +24,11 @@ class _Calls:
     expected: float
 
     @classmethod
-    def of(cls, probe: Probe, samples: Bools | slice = slice(None)) -> "_Calls":
-        dosages = probe.dosages[:, samples]
-        calls = np.where(np.abs(dosages - np.rint(dosages)) <= 0.1, np.rint(dosages), np.nan)
-        n_called, copies = (~np.isnan(calls)).sum(axis=1), np.nansum(calls, axis=1)
-        expected = copies * (1 - copies / np.maximum(2 * n_called, 1))
-        return cls(((calls == 1) & ~probe.haploid[:, samples]).sum(axis=0), float(expected.sum()))
+    def of(cls, called: Bools, copies: Singles, hets: Bools, samples: Bools) -> "_Calls":
+        members = samples.astype(np.float32)
+        n_called, total = called @ members, copies @ members
+        expected = total * (1 - total / np.maximum(2 * n_called, 1))
+        return cls(hets.sum(axis=0)[samples], float(expected.sum()))
 
     @property
     def are_absent(self) -> bool:
@@ -43,8 +43,13 @@ class Zygosity:
     """The evidence in one chromosome's probe. Each answer is False or None unless it is plain."""
 
     def __init__(self, probe: Probe) -> None:
-        self._probe, self._all = probe, _Calls.of(probe)
-        self._sexes = {sex: _Calls.of(probe, probe.sex == sex) for sex in (MALE, FEMALE)}
+        whole = np.rint(probe.dosages)
+        called = np.abs(probe.dosages - whole) <= 0.1
+        among = partial(
+            _Calls.of, called, np.where(called, whole, 0), called & (whole == 1) & ~probe.haploid
+        )
+        self._probe, self._all = probe, among(np.ones(len(probe.sex), bool))
+        self._sexes = {sex: among(probe.sex == sex) for sex in (MALE, FEMALE)}
         n_called = (~np.isnan(probe.dosages)).sum(axis=0)
         self._marked = (probe.haploid.sum(axis=0) > n_called / 2)[n_called > 0]
         self._marked_sex = probe.sex[n_called > 0][self._marked]

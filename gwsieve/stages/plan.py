@@ -15,6 +15,7 @@ from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
 from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
+from gwsieve.tables.names import listing
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def nothing_selected(
     names = list(dict.fromkeys(name for file in files for name in file.chromosomes()))
     if not names:
         return InputError(f"There is no variant in {source}.")
-    place = f" in {', '.join(map(str, regions))}" if regions else ""
+    place = f" in {listing(regions)}" if regions else ""
     lists = [f"--{name} leaves out {count:,}" for name, count in left_out.items() if count]
     advice = f"{' and '.join(lists)}: check the IDs" if lists else "Check the region and the build"
     return InputError(

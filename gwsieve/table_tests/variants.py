@@ -1,20 +1,23 @@
 """Variants as columns of a table (--snp)."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Bools, Singles
+from gwsieve.arrays import Bools
 from gwsieve.cohort.ids import Ids, find_id_column
 from gwsieve.cohort.records import read_records
 from gwsieve.errors import InputError
+from gwsieve.genotypes.fetch import Source, fetch
+from gwsieve.genotypes.genome import copies_scale
+from gwsieve.genotypes.karyotype import settle_genome
 from gwsieve.genotypes.packing import unpack
-from gwsieve.genotypes.protocol import GenotypeFile
-from gwsieve.genotypes.regions import Region, in_regions
 from gwsieve.genotypes.sources import open_genotypes, requested_regions
+from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
 from gwsieve.tables.column import Column
 from gwsieve.tables.names import listing
@@ -36,14 +39,26 @@ def variant_columns(
     regions = requested_regions(settings, files)
     genotyped = [Ids.of(file.samples) for file in files]
     records = read_records(table, find_id_column(table, settings.id_column, taken, genotyped), [])
-    found: dict[str, tuple[str, Column]] = {}
-    for file, ids in zip(files, genotyped, strict=True):
+    for ids in genotyped:
         ids.require_unique()
-        rows = records.rows_of(ids)
-        for variant_id, site, dosages in _read_variants(file, regions, names):
+    rows_in = [records.rows_of(ids) for ids in genotyped]
+    sexes = [
+        records.fill_sex(file.samples.sex, rows) for file, rows in zip(files, rows_in, strict=True)
+    ]
+    sources = [Source(block, k) for k, file in enumerate(files) for block in file.plan(regions)]
+    if sources:
+        genome, sources = settle_genome(settings, files, sources, sexes)
+    found: dict[str, tuple[str, Column]] = {}
+    for number, batch in fetch(sources, regions, select=partial(_is_named, names)):
+        rows, variants = rows_in[number], batch.variants
+        scales = np.array([copies_scale(kind) for kind in genome.kinds(variants)])
+        copies = unpack(batch.genotypes, len(rows)) / scales[:, None]
+        for variant_id, site, dosages in zip(
+            variants["variant_id"].to_pylist(), _sites(variants).to_pylist(), copies, strict=True
+        ):
             values = np.full(len(records.ids.iid), np.nan)
             values[rows[rows >= 0]] = dosages[rows >= 0]
-            for name in {variant_id, site}.intersection(names):
+            for name in {variant_id, *variant_id.split(";"), site}.intersection(names):
                 if name in found:
                     raise InputError(
                         f"--snp {name} matches several variants: {found[name][0]} and {site}. "
@@ -61,25 +76,12 @@ def variant_columns(
     return [found[name][1] for name in names]
 
 
-def _read_variants(
-    file: GenotypeFile, regions: Sequence[Region], names: Sequence[str]
-) -> Iterator[tuple[str, str, Singles]]:
+def _is_named(names: Sequence[str], variants: pa.Table) -> Bools:
     wanted = pa.array(names, pa.string())
-
-    def select(variants: pa.Table) -> Bools:
-        named = pc.is_in(variants["variant_id"], wanted)
-        if any(":" in name for name in names):
-            named = pc.or_(named, pc.is_in(_sites(variants), wanted))
-        return named.to_numpy(zero_copy_only=False) & in_regions(variants, regions)
-
-    for block in file.plan(regions):
-        for batch in block.read(select):
-            yield from zip(
-                batch.variants["variant_id"].to_pylist(),
-                _sites(batch.variants).to_pylist(),
-                unpack(batch.genotypes, len(file.samples.iid)),
-                strict=True,
-            )
+    named = has_listed_id(variants, wanted)
+    if any(":" in name for name in names):
+        named |= pc.is_in(_sites(variants), wanted).to_numpy(zero_copy_only=False)
+    return named
 
 
 def _sites(variants: pa.Table) -> pa.Array:

@@ -131,3 +131,14 @@ def test_dosages_on_x_without_gt_or_sex_are_refused(tmp_path):
     settings = with_bare_dosages(study, tmp_path / "bare", (study.people["sex"] == 1).to_numpy())
     with pytest.raises(gwsieve.InputError, match=r"without GT.* sex is unknown"):
         gwsieve.scan(**settings | {"pheno": study.people.drop(columns="sex")})
+
+
+def test_snp_doubles_dosages_without_gt_too_and_takes_part_of_an_id(tmp_path):
+    study = species({"X": "X"})
+    study.variants.loc[0, "variant_id"] = "rs1;rs2"
+    male = (study.people["sex"] == 1).to_numpy()
+    vcf = with_bare_dosages(study, tmp_path / "bare", male)["vcf"]
+    flags = {"time": "age", "event": "ended"}
+    people = study.people.assign(ended=1)
+    expected = gwsieve.survival_test(people.assign(rs2=study.dosages[0]), test="rs2", **flags)
+    assert gwsieve.survival_test(people, snp="rs2", vcf=vcf, **flags).pvalue == expected.pvalue

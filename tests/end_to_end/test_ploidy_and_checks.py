@@ -119,7 +119,7 @@ def test_plink2_agrees_on_genotype_counts_and_hardy_weinberg(tmp_path, form):
     male = (study.people["sex"] == 1).to_numpy()
     study.dosages[1::2, male] = 2 * rng.binomial(1, 0.4, (30, male.sum()))
     if form == "pgen":
-        study.dosages[:] = np.abs(study.dosages - rng.choice([0, 0.05, 0.3], study.dosages.shape))
+        study.dosages[:] = np.abs(study.dosages - rng.choice([0, 0.05, 0.09], study.dosages.shape))
     study = study.with_variant_columns(chromosome=["1", "X"] * 30).of_variants(
         np.r_[0:60:2, 1:60:2]
     )
@@ -140,6 +140,17 @@ def test_plink2_agrees_on_genotype_counts_and_hardy_weinberg(tmp_path, form):
     assert_allclose(table["p_hwe"], theirs["P"], 1e-5)
     assert_array_equal(table["status"] == "out_of_hwe", theirs["P"] < 1e-4)
     assert 5 < (theirs["P"] < 1e-4).sum() < 55
+
+
+def test_uncertain_dosages_are_not_counted_and_fail_no_sound_variant(scan):
+    study = null_study(4000, 3, frequency=0.4)
+    first, hets = np.arange(4000) < 1000, study.dosages == 1
+    study.dosages[0, first & hets[0]] = 0.7
+    study.dosages[1, first & ~hets[1]] = np.abs(study.dosages[1, first & ~hets[1]] - 0.3)
+    study.dosages[2, hets[2]] = np.where(np.arange(hets[2].sum()) < 20, 0.7, 0)
+    table = scan(study, "pgen", hwe=0.01)
+    assert table["n_het"].tolist() == [(hets[0] & ~first).sum(), hets[1].sum(), 0]
+    assert table["status"].tolist() == ["ok", "ok", "out_of_hwe"]
 
 
 def test_x_has_no_hardy_weinberg_test_while_sex_is_unknown(scan):

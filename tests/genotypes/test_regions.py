@@ -131,3 +131,9 @@ def test_a_bad_gene_file_is_refused(tmp_path, text, message):
     (tmp_path / "genes").write_text(text)
     with pytest.raises(InputError, match=message):
         load_genes(None, str(tmp_path / "genes"))
+
+
+def test_a_region_inside_another_does_not_hide_its_end():
+    regions = [Region("1", 20, 30), Region("1", 10, 100), Region("1", 200, 200), Region("2", 0, 5)]
+    found = in_regions(places(*(("chr1", at) for at in (5, 10, 50, 100, 101, 200, 201))), regions)
+    assert found.tolist() == [False, True, True, True, False, True, False]

@@ -89,3 +89,14 @@ def test_a_damaged_index_is_an_error(tmp_path, form, kind):
         index_path.write_bytes(damaged)
         with pytest.raises(InputError, match="Cannot read the index"):
             read(path, regions=[Region("2")])
+
+
+@each_index
+@pytest.mark.parametrize("gap_bytes", [2**14, 2**24])
+def test_many_regions_are_exact_and_share_blocks(tmp_path, monkeypatch, form, kind, gap_bytes):
+    monkeypatch.setattr("gwsieve.genotypes.vcf.index._GAP_BYTES", gap_bytes)
+    path = index(write(tmp_path, vcf_text(LINES), form, member_bytes=3000), kind)
+    chosen = {site for k, site in enumerate(SITES) if k % 3 == 0 and k // 100 % 2}
+    regions = [Region(name, at, at) for name, at in chosen]
+    assert_array_equal(read(path, regions=regions).dosages, COPIES[[s in chosen for s in SITES]])
+    assert len(open_vcf(path, "auto").plan(regions)) <= 4

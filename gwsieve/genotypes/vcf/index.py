@@ -10,14 +10,17 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.regions import Region, canonical_chromosome
 from gwsieve.genotypes.vcf.records import Records, Window
-from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, Lookahead
+from gwsieve.genotypes.vcf.streams import MAX_RECORD_BYTES, Bgzip, Lookahead
 
 _TABIX_DEPTH = 5
+_FEW_REGIONS = 16
+_GAP_BYTES = 2**24  # Uncompressed.
 
 
 def find_index(path: Path) -> Path | None:
@@ -44,24 +47,30 @@ class Index:
 
     def spans(self, regions: Sequence[Region]) -> list[tuple[int, int]]:
         """Disjoint ranges of positions, in order, that hold every record of the regions."""
-        edges = [self._body, *self._starts[1:], self._records.stream.end]
+        starts, stream = self._starts, self._records.stream
+        assert isinstance(stream, Bgzip)
+        # A gap that is read sooner than a task is started, or than it is found, is not skipped.
+        gap = int(_GAP_BYTES / stream.expansion()) << 16 if len(regions) > _FEW_REGIONS else 0
+        if gap:
+            starts = [next(run) for _, run in groupby(starts, lambda start: 2 * start // gap)]
+        edges = [self._body, *starts[1:], stream.end]
         ranks: dict[str, list[int]] = {}
         for name, rank in self._ranks.items():
             ranks.setdefault(canonical_chromosome(name), []).append(rank)
         found = sorted(
             (
-                max(bisect_left(self._starts, (rank, region.start), key=self._order) - 1, 0),
-                bisect_right(self._starts, (rank, region.end), key=self._order),
+                edges[max(bisect_left(starts, (rank, region.start), key=self._order) - 1, 0)],
+                edges[bisect_right(starts, (rank, region.end), key=self._order)],
             )
             for region in regions
             for rank in ranks.get(region.chromosome, [])
         )
         joined: list[tuple[int, int]] = []
-        for low, high in found:
-            if joined and low <= joined[-1][1]:
-                low, high = joined[-1][0], max(high, joined.pop()[1])
-            joined.append((low, high))
-        return [(edges[low], edges[high]) for low, high in joined if low < high]
+        for start, stop in found:
+            if joined and start <= joined[-1][1] + gap:
+                start, stop = joined[-1][0], max(stop, joined.pop()[1])
+            joined.append((start, stop))
+        return [(start, stop) for start, stop in joined if start < stop]
 
     def _order(self, start: int) -> tuple[int, int]:
         chromosome, position = self._record_at(start)
