@@ -27,6 +27,7 @@ from gwsieve.cohort.traits import (
 )
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
+from gwsieve.table_tests.statistics.numbered import Numbered, mark_numbered
 from gwsieve.table_tests.statistics.result import LOG_ODDS
 from gwsieve.tables.column import Column
 from gwsieve.tables.header import Wanted
@@ -117,6 +118,18 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
             strata=tuple(column.name for column in strata),
             scale=_scale(analysed, settings.transform),
         )
+
+
+def adjusting_for_groups(trait: Trait, variables: Sequence[Variable]) -> tuple[Variable, ...]:
+    """Mark the whole-number columns whose values are groups, and say so."""
+    marked = mark_numbered(trait, variables)
+    for variable in marked:
+        if isinstance(variable, Numbered):
+            logger.info(
+                "%s: the %d values of %r matter beyond a curve, so each has its own effect.",
+                *(trait.name, len(np.unique(variable.values)), variable.name),
+            )
+    return marked
 
 
 def split_names(names: Columns | None) -> list[str]:

@@ -14,6 +14,7 @@ from gwsieve.stats.ranks import normal_scores
 from gwsieve.table_tests.statistics.checks import check_width
 from gwsieve.table_tests.statistics.features import Members, row_products
 from gwsieve.table_tests.statistics.groups import sorted_levels
+from gwsieve.table_tests.statistics.numbered import as_categories
 from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable, standardise
 
 _DEGREE = 3
@@ -98,7 +99,7 @@ class AdditiveDesign:
         intervals = int(self.n_rows**0.25)  # A spline's bias then fades faster than its noise.
         self.blocks: list[list[Basis]] = []
         self.owners: list[Members] = []
-        for index, term in enumerate(terms):
+        for index, term in enumerate(as_categories(terms)):
             bases = [Basis(term, max(min_intervals, intervals))]
             if bases[0].is_skewed_spline:
                 bases.append(Basis(Variable(term.name, normal_scores(term.values)), intervals))

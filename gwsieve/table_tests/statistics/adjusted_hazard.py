@@ -11,12 +11,13 @@ from gwsieve.errors import InputError
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.quadratic import whitener
 from gwsieve.table_tests.statistics.adjusting_terms import adjusting_terms, pick_terms
-from gwsieve.variables import Trait, Variable, design_matrix, standardise
+from gwsieve.table_tests.statistics.numbered import as_categories
+from gwsieve.table_tests.statistics.splines import spline_bends
+from gwsieve.variables import Trait, Variable, design_matrix
 
 _EVENTS_PER_TERM = 10
 _MAX_TIMED = 50
 _EVENTS_PER_TIMED = 3 * _EVENTS_PER_TERM  # It has a term under each further weight of time.
-_KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)  # Harrell's, for five knots.
 _MAX_DISCRETE = 10  # A number with more values is continuous.
 
 
@@ -51,22 +52,10 @@ def timed_adjusters(adjust: Sequence[Variable], model: CoxModel) -> Floats:
     return design_matrix(variables, len(fitted.values)).matrix[:, : count if adjust else 0]
 
 
-def spline_bends(values: Floats) -> Floats:
-    """The columns that a natural cubic spline adds to a straight line; none for two values."""
-    values = standardise(values)
-    knots = np.unique(values)
-    if len(knots) > len(_KNOT_QUANTILES):
-        at_quantiles = np.unique(np.quantile(values, _KNOT_QUANTILES))
-        knots = at_quantiles if len(at_quantiles) > 2 else np.quantile(knots, _KNOT_QUANTILES)
-    cubes = np.maximum(values - knots[:, None], 0) ** 3
-    bends = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
-    return standardise((bends[:-1] - bends[-1]).T)
-
-
 def _adjuster_basis(adjust: Sequence[Variable], n_rows: int) -> Floats:
     """Orthonormal columns for the adjusters, with a natural spline for each continuous one."""
-    expanded = list(adjust)
-    for variable in adjust:
+    expanded = as_categories(adjust)
+    for variable in tuple(expanded):
         if variable.levels is None and len(np.unique(variable.values)) > _MAX_DISCRETE:
             expanded += [Variable(variable.name, b) for b in spline_bends(variable.values).T]
     matrix = design_matrix(expanded, n_rows).matrix

@@ -13,9 +13,10 @@ from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.quadratic import SMALLEST_P, whitener
 from gwsieve.stats.risk_sets import RiskSets
 from gwsieve.table_tests import LEVEL
-from gwsieve.table_tests.statistics.adjusted_hazard import spline_bends
 from gwsieve.table_tests.statistics.groups import sorted_levels
+from gwsieve.table_tests.statistics.numbered import as_categories
 from gwsieve.table_tests.statistics.result import Z_95, Band, quantile_rows
+from gwsieve.table_tests.statistics.splines import spline_bends
 from gwsieve.variables import Trait, Variable, design_matrix, independent_columns, standardise
 
 _FOLLOW_UP_DRAWN = 0.97  # Of the event times. The last few would stretch the axis for nothing.
@@ -81,7 +82,7 @@ class HazardModel:
     def __init__(self, trait: Trait, tested: Sequence[Variable], adjust: Sequence[Variable]):
         self._trait, self._tested = trait, tested
         terms = [term for variable in tested for term in _terms(variable, trait)]
-        adjusters = design_matrix(adjust, len(trait.values)).matrix
+        adjusters = design_matrix(as_categories(adjust), len(trait.values)).matrix
         x = standardise(np.column_stack([adjusters, *(term.values for term in terms)]))
         kept = independent_columns(x.T @ x / len(x))
         places = (np.cumsum(kept) - 1).tolist()

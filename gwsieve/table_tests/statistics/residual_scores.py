@@ -10,14 +10,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, ndtri_exp, stdtr
+from scipy.special import stdtr
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import Direction, only_adjusts
 from gwsieve.association.null_model import NullModel, covariate_basis, fit_null_model
+from gwsieve.association.strong_effects import strong_log_p, understated
 from gwsieve.sieve.out_of_sample import crossfit_predictions
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import extend_basis, on_score_scale, project_off, regress
+from gwsieve.stats.tails import normal_score
 from gwsieve.table_tests.statistics.adjusting_terms import (
     ROWS_PER_TERM,
     adjusting_terms,
@@ -28,7 +30,6 @@ from gwsieve.variables import Trait, Variable, design_matrix
 
 COLLINEAR = 1e-3  # The least share of a feature's variance that the adjusters must leave.
 _MAX_FITTED_TERMS = 200
-_NEUTRAL_Z = float(ndtri(0.75))  # In the Cauchy combination, a smaller one counts against others.
 
 
 class ResidualScores:
@@ -81,7 +82,7 @@ def _affordable_terms(response: Trait, n_fitted: int) -> int:
 def _discounted(z: Floats, extrapolated: Floats, largest_bias: float) -> Floats:
     """Shrink |z| to what the extrapolated score confirms, but by no more than misfit can add."""
     confirmed = np.fmax(extrapolated * np.sign(z), np.abs(z) - largest_bias)
-    return np.minimum(np.abs(z), np.maximum(confirmed, _NEUTRAL_Z))
+    return np.clip(confirmed, 0, np.abs(z))
 
 
 def _normal_scores(rows: Floats, basis: Floats, null: NullModel, profile: Floats) -> Floats:
@@ -99,8 +100,14 @@ def _normal_scores(rows: Floats, basis: Floats, null: NullModel, profile: Floats
     else:
         pooled = rows**2 @ profile * np.mean(residual**2) * inflation
         log_p = _welch_log_p(rows, basis, residual, null.regression.fitted, pooled)
+        z = rows @ residual / np.sqrt(np.vecdot(rows, rows) * np.mean(residual**2) * inflation)
+        for row in np.flatnonzero(understated(null, z, log_p)):
+            refitted = replace(null, basis=basis, regression=regress(null.trait, basis))
+            log_p[row] = np.fmin(
+                log_p[row], strong_log_p(refitted, rows[row], 0, own_residuals=True)
+            )
     scores = np.full(len(kept), np.nan)
-    scores[kept] = np.copysign(ndtri_exp(log_p - np.log(2)), rows @ residual)
+    scores[kept] = np.copysign(normal_score(log_p), rows @ residual)
     return scores
 
 
