@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from gwsieve.table_tests.dataset import Columns, Dataset, Roles, adjusting_for_groups, split_names
+from gwsieve.table_tests.dataset import Columns, Dataset, Roles, split_names
 from gwsieve.table_tests.output import PathLike
 from gwsieve.table_tests.run import Rng, run_test
 from gwsieve.table_tests.statistics.additivity import AdditivityResult, additivity, strongest_pair
@@ -60,9 +60,6 @@ def additivity_test(
     >>> additivity_test(table, response="y", terms=["a", "b", "c"], allow=["a:b"]).pvalue
     """
 
-    def prepare(data: Dataset) -> Dataset:
-        return replace(data, tested=adjusting_for_groups(data.trait, data.tested))
-
     def run(data: Dataset, rng: Rng) -> AdditivityResult:
         allowed = _allowed(allow, Names([term.name for term in data.tested], "--terms"))
         trait, terms = data.trait, data.tested
@@ -79,7 +76,7 @@ def additivity_test(
 
         return additivity_figure(tests)
 
-    roles = Roles((response,), terms, (), snp)
+    roles = Roles((response,), terms, (), snp, main_effects_adjust=True)
     (result,) = run_test(
         "additivity",
         run,
@@ -90,7 +87,6 @@ def additivity_test(
         out=out,
         plot=plot,
         draw=draw,
-        prepare=prepare,
     )
     return result
 

@@ -52,6 +52,8 @@ class Roles:
         Variants to add as columns. Without `tested`, those that have no other role are tested.
     entry, strata
         For a survival time, its start and the columns whose groups have their own baselines.
+    main_effects_adjust : bool
+        The tested columns' main effects belong to the null model, as in a test of additivity.
     """
 
     outcome: tuple[str, ...]
@@ -60,6 +62,7 @@ class Roles:
     snp: Columns
     entry: str | None = None
     strata: Columns = ()
+    main_effects_adjust: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,10 +112,11 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
         rows = _neutral_order(rows, trait, used)
         taken = take_covariates(used, rows)
         analysed = finish_trait(trait, outcome[0], rows, settings.transform)
+        terms = taken[: len(group)]
         yield Dataset(
             analysed,
-            tested=taken[: len(group)],
-            adjust=taken[len(group) :],
+            tested=_mark_groups(analysed, terms) if roles.main_effects_adjust else terms,
+            adjust=_mark_groups(analysed, taken[len(group) :]),
             n_dropped=len(every_row) - len(rows),
             entry=None if entry is None else entry.name,
             strata=tuple(column.name for column in strata),
@@ -120,7 +124,7 @@ def read_datasets(table: Any, roles: Roles, each: bool, settings: Settings) -> I
         )
 
 
-def adjusting_for_groups(trait: Trait, variables: Sequence[Variable]) -> tuple[Variable, ...]:
+def _mark_groups(trait: Trait, variables: Sequence[Variable]) -> tuple[Variable, ...]:
     """Mark the whole-number columns whose values are groups, and say so."""
     marked = mark_numbered(trait, variables)
     for variable in marked:

@@ -34,10 +34,9 @@ def run_test(
     out: PathLike | None,
     plot: PathLike | None,
     draw: "Callable[[list[tuple[Dataset, R]]], Figure]",
-    prepare: Callable[[Dataset], Dataset],
     each: bool = False,
 ) -> list[R]:
-    """Read and `prepare` the table, `test` it (with `each`, once a column), and write the files."""
+    """Read the table, run `test` on it (with `each`, once a column), and write the files."""
     if unknown := sorted(flags.keys() - SHARED_SETTINGS):
         raise InputError(
             f"{name}_test has no keyword {unknown[0]!r}. Beside those in its signature, "
@@ -49,7 +48,7 @@ def run_test(
     check_output("--plot", plot, [table, *settings.sample])
     results: list[R] = []
     drawn: list[tuple[Dataset, R]] = []
-    for dataset in map(prepare, read_datasets(table, roles, each, settings)):
+    for dataset in read_datasets(table, roles, each, settings):
         results.append(replace(test(dataset, rng), n_dropped=dataset.n_dropped))
         if plot is not None and len(drawn) < MAX_DRAWN:
             drawn.append((dataset, results[-1]))

@@ -9,7 +9,6 @@ from gwsieve.table_tests.output import PathLike
 from gwsieve.table_tests.run import Rng, run_test
 from gwsieve.table_tests.statistics.additive_fit import fit_if_possible
 from gwsieve.table_tests.statistics.effects import group_differences
-from gwsieve.table_tests.statistics.numbered import mark_numbered
 from gwsieve.table_tests.statistics.result import LOG_ODDS
 from gwsieve.table_tests.statistics.significance import SignificanceResult, significance
 
@@ -57,10 +56,6 @@ def significance_test(
     >>> significance_test(table, response="y", test=["x2"], adjust=["x1"]).pvalue
     """
 
-    def prepare(data: Dataset) -> Dataset:
-        """For the effects. The test's own null model finds such groups, and logs them."""
-        return replace(data, adjust=mark_numbered(data.trait, data.adjust))
-
     def run(data: Dataset, rng: Rng) -> SignificanceResult:
         result = significance(data.trait, data.tested, data.adjust, method, rng)
         terms = [*data.tested, *data.adjust]
@@ -85,6 +80,5 @@ def significance_test(
         each=each,
         plot=plot,
         draw=draw,
-        prepare=prepare,
     )
     return results if each else results[0]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from gwsieve.table_tests.dataset import Columns, Dataset, Roles, adjusting_for_groups
+from gwsieve.table_tests.dataset import Columns, Dataset, Roles
 from gwsieve.table_tests.output import PathLike
 from gwsieve.table_tests.run import Rng, run_test
 from gwsieve.table_tests.statistics.hazards import HazardModel
@@ -66,9 +66,6 @@ def survival_test(
     >>> survival_test(table, time="years", event="died", test=["site"], adjust=["age"]).pvalue
     """
 
-    def prepare(data: Dataset) -> Dataset:
-        return replace(data, adjust=adjusting_for_groups(data.trait, data.adjust))
-
     def run(data: Dataset, rng: Rng) -> SurvivalResult:
         result = survival(data.trait, data.tested, data.adjust, method, resamples, rng, progress)
         model = HazardModel(data.trait, data.tested, data.adjust)
@@ -98,6 +95,5 @@ def survival_test(
         each=each,
         plot=plot,
         draw=draw,
-        prepare=prepare,
     )
     return results if each else results[0]

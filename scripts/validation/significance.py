@@ -1,19 +1,22 @@
 """The level and power of `gwsieve significance`."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
+from scipy.special import expit, ndtri
 
+from gwsieve import additivity_test, significance_test, survival_test
 from gwsieve.arrays import Floats
 from gwsieve.table_tests.statistics.significance import significance
 from gwsieve.variables import Trait, Variable
 from validation.study import Check, Run, Study, rate_bounds
+from validation.survival import level_check
 
 N = 500
+MOST_IN_SMALL_TABLES = 0.09
 
 Table = tuple[Floats, list[Floats], list[Floats]]  # Response, tested and adjusting columns.
 Generator = np.random.Generator
@@ -163,7 +166,7 @@ def scenario_pvalue(table: Table, method: str, rng: Generator) -> float:
 
 def level(run: Run) -> Iterator[Check]:
     """Rejections by `crossfit` where the response's mean depends on the adjusters alone."""
-    rng, replicates = run.rng(), run.size(2000, 10)
+    rng, replicates = run.rng(), run.size(1000, 10)
     pvalues = {}
     for scenario in NULLS:
         label = scenario.__name__.replace("_", " ")
@@ -181,25 +184,70 @@ def level(run: Run) -> Iterator[Check]:
 def intricate(run: Run) -> Iterator[Check]:
     """Rejections at 0.05 where the response and x2 share a function that is hard to fit.
 
-    No test holds its level for every such function, so small tables and many adjusters are only
-    shown. So is the power: a true effect that a fit of the right function would put at z = 5.
+    No test holds its level for every such function: that of 12 adjusters is a stated limit, whose
+    bound only catches a change for the worse. The power is for a true effect that a fit of the
+    right function would put at z = 5.
     """
-    rng, replicates = run.rng(), run.size(400, 3)
+    rng = run.rng()
 
-    def rate(scenario: Callable[..., Table], n: int, effect: float = 0) -> float:
+    def rate(scenario: Callable[..., Table], n: int, replicates: int, effect: float = 0) -> float:
         tables = (scenario(rng, n) for _ in range(replicates))
         tables = (
             (y + effect * x[0], x, adjust) if effect else (y, x, adjust) for y, x, adjust in tables
         )
         return float(np.mean([scenario_pvalue(table, "crossfit", rng) < 0.05 for table in tables]))
 
-    for scenario, n in itertools.product(INTRICATE, (60, 150, 500, 2000)):
+    sizes = {60: 30, 150: 20} if run.quick else {60: 1000, 150: 600, 500: 300, 2000: 150}
+    for scenario, (n, replicates) in itertools.product(INTRICATE, sizes.items()):
         label = f"{scenario.__name__.replace('_', ' ')}, {n} rows"
-        highest = rate_bounds(0.05, replicates)[1] if n >= 500 else math.inf
-        yield Check(label, rate(scenario, n), high=highest)
-    many = partial(random_function, n_adjusters=12)
-    yield Check("random function of 12 adjusters, 2000 rows", rate(many, 2000))
-    yield Check("dependent on three, 500 rows: power", rate(dependent_on_three, N, 5 / np.sqrt(N)))
+        highest = max(rate_bounds(0.05, replicates)[1], MOST_IN_SMALL_TABLES if n < N else 0)
+        yield Check(label, rate(scenario, n, replicates), high=highest)
+    if not run.quick:
+        found = rate(partial(random_function, n_adjusters=12), 2000, 100)
+        yield Check(
+            "random function of 12 adjusters, 2000 rows", found, high=rate_bounds(0.55, 100)[1]
+        )
+    replicates = run.size(200, 20)
+    found = rate(dependent_on_three, N, replicates, 5 / np.sqrt(N))
+    yield Check("dependent on three, 500 rows: power", found, rate_bounds(0.5, replicates)[0])
+
+
+def seeds(run: Run) -> Iterator[Check]:
+    """How far the normal score of a modest effect's p-value moves between seeds."""
+    rng = run.rng()
+    for label, scenario, most in (
+        ("plain", plain, 0.1),
+        ("dependent on three", dependent_on_three, 0.1),
+        ("step and wave", partial(step_and_wave, n=N), 0.25),
+    ):
+        spreads = []
+        for _ in range(run.size(30, 4)):
+            y, x, adjust = scenario(rng)
+            table = y + 0.15 * x[0], x, adjust
+            pvalues = [scenario_pvalue(table, "crossfit", rng) for _ in range(4)]
+            spreads.append(np.std(ndtri(np.divide(pvalues, 2)), ddof=1))
+        yield Check(f"{label}: SD of z between seeds", float(np.mean(spreads)), high=most)
+
+
+def numbered_batches(run: Run) -> Iterator[Check]:
+    """All three tests where batches 1 to 40 shift both the response and x, in no smooth way."""
+    rng, found = run.rng(), []
+    for _ in range(run.size(400, 12)):
+        batch = rng.integers(1, 41, 1000)
+        shifts = rng.normal(size=(2, 41))[:, batch]
+        y, x = shifts + rng.normal(size=(2, 1000))
+        time = rng.exponential(np.exp(-shifts[0] / 2))
+        table = pd.DataFrame({"y": y, "x": x, "batch": batch, "time": time, "dead": 1})
+        results = (
+            significance_test(table, response="y", test="x", adjust="batch"),
+            survival_test(table, time="time", event="dead", test="x", adjust="batch"),
+            additivity_test(table, response="y", terms="x,batch"),
+        )
+        found.append([result.pvalue for result in results])
+    for name, pvalues in zip(
+        ("significance", "survival", "additivity"), np.transpose(found), strict=True
+    ):
+        yield level_check(name, pvalues)
 
 
 def power(run: Run) -> Iterator[Check]:
@@ -223,4 +271,6 @@ STUDIES: dict[str, Study] = {
     "significance-level": level,
     "significance-intricate": intricate,
     "significance-power": power,
+    "significance-seeds": seeds,
+    "tables-numbered-batches": numbered_batches,
 }

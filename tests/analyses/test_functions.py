@@ -101,3 +101,17 @@ def test_wrong_snp_names_the_cause(flags, message, frame, bfile):
 def test_wrong_flags_name_the_cause(flags, message, frame):
     with pytest.raises(InputError, match=message):
         significance_test(frame.assign(one=1), response="y", **flags)
+
+
+def test_numbered_batches_are_groups_as_if_declared_and_the_log_says_so(caplog):
+    rng = np.random.default_rng(0)
+    batch = rng.integers(1, 41, 1_000)
+    risk, x = rng.normal(size=(2, 41))[:, batch] + [[0], [1]] * rng.normal(size=1_000)
+    table = pd.DataFrame(
+        {"time": rng.exponential(np.exp(-risk)), "dead": 1, "x": x, "batch": batch}
+    )
+    with caplog.at_level("INFO", "gwsieve"):
+        (effect,) = survival_test(table, **SURVIVAL, test="x", adjust="batch").effects
+    assert "the 40 values of 'batch' matter beyond a curve" in caplog.text
+    declared = survival_test(table, **SURVIVAL, test="x", adjust="batch", categorical="batch")
+    assert effect.hazard_ratio == pytest.approx(declared.effects[0].hazard_ratio)

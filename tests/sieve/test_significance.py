@@ -95,13 +95,14 @@ def test_adjusting_removes_a_shared_curve():
 
 
 @pytest.mark.parametrize("method", ["crossfit", "split"])
-def test_results_depend_on_the_seed_but_not_on_units(method):
+def test_results_do_not_depend_on_units_and_only_split_on_the_seed(method):
     def run(scale, seed):
         tested, adjust = [Variable("x2", scale * X2 + 3)], [Variable("x1", scale * X1 - 7)]
         return significance(trait(scale * (X1 + NOISE)), tested, adjust, method, seed).pvalue
 
     assert run(1000, 0) == pytest.approx(run(1, 0), rel=1e-4)
-    assert run(1, 0) == run(1, 0) != run(1, 1)
+    assert run(1, 0) == run(1, 0)
+    assert (run(1, 0) == run(1, 1)) == (method == "crossfit")
 
 
 def test_split_tests_several_columns_and_reports_its_parts():
@@ -143,3 +144,10 @@ def test_ten_rows_are_enough(method):
 def test_bad_input_is_named(tested, method, message):
     with pytest.raises(InputError, match=message):
         significance(trait(NOISE), tested, ADJUST, method)
+
+
+@pytest.mark.parametrize("x", [X2, 3.0 * (np.arange(N) < 30)])
+def test_a_strong_effect_is_as_clear_as_by_least_squares(x):
+    expected = -np.log10(stats.linregress(x, x + NOISE).pvalue)
+    result = significance(trait(X1 + x + NOISE), [Variable("x", x)], ADJUST)
+    assert result.neg_log10_p == pytest.approx(expected, rel=0.1)

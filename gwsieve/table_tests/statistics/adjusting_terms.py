@@ -21,9 +21,9 @@ _MAX_TERMS = 1000
 _MAX_VALUES = 25_000_000
 _MAX_CENTRES = 200
 _MAX_PICKED = 20
-_KNOTS = (0.5, 0.2, 0.8, 0.03, 0.97)
+_KNOTS = (0.5, 0.2, 0.8, 0.03, 0.97)  # Quantiles, the most useful first.
 _STEP_HALVINGS = 6
-_CHANCE = 0.1
+_CHANCE = 0.1  # Of picking a term that explains nothing.
 
 
 class Terms(NamedTuple):
@@ -41,6 +41,7 @@ def adjusting_terms(adjust: Sequence[Variable], n_rows: int) -> Terms:
     switches = [z for z in scores if len(np.unique(z)) == 2]
     categories = [v for v in adjust if len(v.levels or ()) > 2 and not only_adjusts(v)]
     levels = [group for category in categories for group in category.indicators().T[1:]]
+    # Radial splines around some rows: a few, and three times as many for each dimension.
     centres = np.linspace(0, n_rows - 1, min(4 * 3 ** len(curved), _MAX_CENTRES), dtype=int)
     products = chain(
         (z**power for power in (2, 3) for z in curved),

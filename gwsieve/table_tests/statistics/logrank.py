@@ -19,6 +19,7 @@ from gwsieve.table_tests.statistics.rare_groups import Exposure
 from gwsieve.variables import Trait, Variable, design_matrix
 
 MAX_FEATURES = 500
+_USUAL_FEATURES = 64  # Past these, only each column's simplest shape is added.
 _TIME_WEIGHTS = 4  # A constant, then cosines of the share of events so far.
 _PART_WEIGHTS = np.array([0.75, 0.25])  # Of any shape, and of a trend.
 
@@ -32,7 +33,7 @@ class KernelTest(NamedTuple):
 
 def kernel_test(trait: Trait, tested: Sequence[Variable], adjust: Sequence[Variable]) -> KernelTest:
     """Combine a test of every feature at every time weight with a linear log-rank test."""
-    features = Features(tested, decay=0.5, cap=64)
+    features = Features(tested, decay=0.5, cap=_USUAL_FEATURES)
     n_features = len(features.owners)
     check_width(n_features, MAX_FEATURES, tested)
     linear = [v if v.levels else Variable("", normal_scores(v.values)) for v in tested]

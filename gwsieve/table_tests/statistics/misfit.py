@@ -1,8 +1,11 @@
 """What a fit on the adjusters may have missed, and weights that cancel it.
 
 If the response and a tested column share a function of the adjusters that the fit cannot follow,
-their residuals correlate. Unlike a true effect, that covariance fades from the slow waves over
-the adjusters' space to the fast ones, so it can be extrapolated away.
+their residuals correlate. Neighbouring rows have nearly the same value of any such function, so it
+drops out of contrasts between close neighbours, while a true effect does not.
+
+A "wave" here is such a contrast: a pattern of signs over a cell of nearby rows. A slow wave sets
+one side of the cell against the other, and a fast one sets each row against its neighbours.
 """
 
 import math
@@ -20,13 +23,16 @@ from gwsieve.variables import Trait, Variable, standardise
 _CELL_ROWS = 128
 _LEAST_SLOW_SHARE = 0.2
 _LEVEL_SCALE = 2.0  # Rows of two levels are then about as far apart as a number's two ends.
-_CHANCE = 0.02
+# Few rows cannot show a curve plainly, so a fainter sign of one must count: the level at which it
+# does is _DOUBTFUL_ROWS / rows, within these two. The validation's smallest tables set them.
+_PLAIN_LEVEL, _LOOSEST_LEVEL = 0.02, 0.6
+_DOUBTFUL_ROWS = 36
 
 
 class _Cell(NamedTuple):
     """Nearby rows, and the eigenvectors of their distances: waves, from slow to fast.
 
-    A rough function of the adjusters has energy in each wave in proportion to its `roughness`.
+    A rough function of the adjusters has variance along each wave in proportion to its `roughness`.
     """
 
     rows: Ints
@@ -35,7 +41,15 @@ class _Cell(NamedTuple):
 
 
 class Misfit:
-    """Judges fits on `adjust`: the basis `linear`, the terms `simple`, and more to `n_fitted`."""
+    """Bounds and cancels the misfit of fits on `adjust`.
+
+    Parameters
+    ----------
+    linear, simple : float arrays
+        The orthogonal basis of the adjusters themselves, and rows of their powers and products.
+    n_fitted : int
+        The columns of the response's whole fit.
+    """
 
     def __init__(
         self,
@@ -57,13 +71,17 @@ class Misfit:
     def largest_bias(self, feature: Floats, basis: Floats) -> float:
         """The most that misfit can add to the z of `feature`: 0 if it or the response is linear.
 
-        A fit on `basis` is taken to miss no more of either than its `_energy`.
+        A fit on `basis` is taken to miss no more of either than its `_intricacy`.
         """
         residuals = self._residual, project_off(self._linear, feature)
-        return math.sqrt(math.prod(self._energy(r, basis) for r in residuals) / len(feature))
+        return math.sqrt(math.prod(self._intricacy(r, basis) for r in residuals) / len(feature))
 
     def extrapolated(self, values: Floats) -> Floats:
-        """Keep the fast waves, weighted as for the intercept of a line over their roughness."""
+        """Filter `values` so that a score from them estimates the effect alone.
+
+        Along each fast wave the covariance is the effect plus a multiple of the wave's roughness.
+        These are the weights of that line's intercept.
+        """
         filtered = np.empty(len(values))
         for rows, roughness, waves in self._cells:
             roughness, fast = roughness[self._n_slow :], waves[:, self._n_slow :]
@@ -71,30 +89,32 @@ class Misfit:
             filtered[rows] = fast @ (values[rows] @ fast * (1 - slope * roughness))
         return filtered
 
-    def _energy(self, residual: Floats, basis: Floats) -> float:
-        """How intricate a linear fit's residual is, as a χ² beyond chance.
+    def _intricacy(self, residual: Floats, basis: Floats) -> float:
+        """How far a linear fit's residual is from a simple function of the adjusters, as a χ².
 
-        It is what `basis` or the slow waves find beyond the simple terms. If those terms show a
-        curve, more may hide within chance: that counts for up to half the margin.
+        It is what `basis` or the slow waves find beyond the simple terms, less what chance would.
+        If the simple terms show a curve, more of it may hide within chance, and counts too.
         """
         n_columns, n_rows = basis.shape
         left, degrees = project_off(basis, residual), max(n_rows - n_columns, 1)
         residual = residual / math.sqrt(left @ left / degrees + 1e-300)
         rest = project_off(self._simple, residual)
+        n_further, n_simple = n_columns - len(self._simple), len(self._simple) - len(self._linear)
+        level = min(max(_DOUBTFUL_ROWS / n_rows, _PLAIN_LEVEL), _LOOSEST_LEVEL)
+
         slow = [rest[cell.rows] @ cell.waves[:, : self._n_slow] for cell in self._cells]
         counts = len(slow) * np.arange(1, self._n_slow + 1)
-        in_waves = np.square(slow).sum(axis=0).cumsum() - _by_chance(counts, degrees)
-        n_further, n_simple = n_columns - len(self._simple), len(self._simple) - len(self._linear)
-        chance = _by_chance(n_further, degrees)
-        in_terms = rest @ rest - degrees - chance
-        curve = residual @ residual - rest @ rest - _by_chance(n_simple, degrees)
-        return float(max(in_terms, in_waves.max(), 0) + np.clip(curve, 0, (chance - n_further) / 2))
+        in_waves = np.square(slow).sum(axis=0).cumsum() - _by_chance(counts, degrees, level)
+        in_terms = rest @ rest - degrees - _by_chance(n_further, degrees, level)
+        curve = residual @ residual - rest @ rest - _by_chance(n_simple, degrees, level)
+        could_hide = _by_chance(n_further, degrees, _PLAIN_LEVEL) - n_further
+        return float(max(in_terms, in_waves.max(), 0) + np.clip(curve, 0, could_hide))
 
 
-def _by_chance(n_terms: Ints | int, degrees: int) -> Floats:
-    """What sums of so many squared scores rarely exceed, allowing for several nested ones."""
+def _by_chance(n_terms: Ints | int, degrees: int, level: float) -> Floats:
+    """What sums of so many squared scores exceed at a level, allowing for several nested ones."""
     n_terms = np.maximum(n_terms, 1)
-    return n_terms * fdtri(n_terms, degrees, 1 - _CHANCE / math.sqrt(n_terms.size))
+    return n_terms * fdtri(n_terms, degrees, 1 - level / math.sqrt(n_terms.size))
 
 
 def _coordinates(variable: Variable) -> Floats:

@@ -42,6 +42,7 @@ class Exposure:
             chances.append(risk[at_risk] * tied_hazard[within].mean())
         chance = np.minimum(np.concatenate(chances), 0.999)
         variance = np.concatenate(self._expected) * (1 - chance)
+        # The two Poissons' rates: their sum is the variance, and their difference the third moment.
         self._up, self._down = variance * (1 - chance), variance * chance
         self._starts = np.cumsum([0, *map(len, chances[:-1])])
         self._events = np.array([expected.sum() for expected in self._expected])

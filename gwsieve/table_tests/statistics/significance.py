@@ -14,6 +14,7 @@ from gwsieve.errors import InputError
 from gwsieve.table_tests.statistics.checks import check_columns, check_method
 from gwsieve.table_tests.statistics.covariance import covariance_test
 from gwsieve.table_tests.statistics.effects import Effect
+from gwsieve.table_tests.statistics.numbered import as_categories
 from gwsieve.table_tests.statistics.result import Result
 from gwsieve.variables import Trait, Variable, design_matrix
 
@@ -87,7 +88,7 @@ def significance(
         statistic = -float(ndtri_exp(log_p))
         return result(log_p, statistic=statistic, best_column=column, best_form=form)
 
-    columns, covariates = (design_matrix(group, n_rows).matrix for group in (tested, adjust))
+    columns, covariates = (design_matrix(as_categories(v), n_rows).matrix for v in (tested, adjust))
     shape = columns.shape[1], distinct_rows(columns)
     parts = SplitTest(response.values, covariates, seed, tested_shape=shape).test_jointly(columns)
     if math.isnan(parts["log_p"]):
