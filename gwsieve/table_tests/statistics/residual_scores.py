@@ -147,11 +147,10 @@ def _normal_scores(rows: Floats, basis: Floats, null: NullModel, profile: Floats
         pooled = rows**2 @ profile * np.mean(residual**2) * inflation
         log_p = _welch_log_p(rows, basis, residual, null.regression.fitted, pooled)
         z = rows @ residual / np.sqrt(np.vecdot(rows, rows) * np.mean(residual**2) * inflation)
-        for row in np.flatnonzero(understated(null, z, log_p)):
+        for row in np.flatnonzero(understated(null, z, np.full(len(z), len(residual)), log_p)):
             refitted = replace(null, basis=basis, regression=regress(null.trait, basis))
-            log_p[row] = np.fmin(
-                log_p[row], strong_log_p(refitted, rows[row], 0, own_residuals=True)
-            )
+            strong = strong_log_p(refitted, rows[row], 0, own_residuals=True, ratio=1.0)
+            log_p[row] = np.fmin(log_p[row], strong)
     scores = np.full(len(kept), np.nan)
     scores[kept] = np.copysign(normal_score(log_p), rows @ residual)
     return scores
