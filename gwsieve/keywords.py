@@ -47,6 +47,8 @@ class _Keywords(TypedDict, total=False):
     unrelated: bool | None
     pcs: int | None
     model: Text | None
+    condition: Text | Iterable[Text] | None
+    condition_list: Text | Iterable[Text] | None
     seed: int | None
     threads: int | None
     scheduler: Text | None
@@ -67,6 +69,7 @@ class ScanKeywords(_Keywords, total=False):
     maf: float | None
     hwe: float | None
     method: Literal["crossfit", "split"] | None
+    interact: Text | None
 
 
 class SetsKeywords(_Keywords, total=False):

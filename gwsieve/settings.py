@@ -185,6 +185,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         str | None,
         _about(TEST, "PATH", "Keep the mixed model in this file, or reuse it. It is per person."),
     ] = None
+    condition: Annotated[
+        Texts, _about(TEST, "A,B", "Adjust for the whole genotypes of these variant IDs.")
+    ] = ()
+    condition_list: Annotated[Texts, _about(TEST, "FILE", "The same, for a list of IDs.")] = ()
+    interact: Annotated[
+        str | None, _about(TEST, "COLUMN", "Give each variant's interaction with this covariate.")
+    ] = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1), _about(TEST, "N", "Seed of the splits.")] = 0
 
     threads: Annotated[
@@ -264,7 +271,7 @@ def _describe(field: Any) -> Setting:
     return Setting(field.name, kind, field.default, text=text, **field.type.extra)
 
 
-_SCAN_ONLY = ("maf", "hwe", "method")
+_SCAN_ONLY = ("maf", "interact", "hwe", "method")
 _STRUCT: Any = msgspec.inspect.type_info(Settings)
 SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
 

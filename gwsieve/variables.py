@@ -26,11 +26,14 @@ class Variable:
         Numbers or, for a category, indices into `levels`.
     levels : tuple of str, or None for a number column
         Every level occurs. They are in order of first appearance, so labels never matter.
+    only_adjusts : bool
+        As a covariate it is no input of the network, and no interaction with it is tested.
     """
 
     name: str
     values: Floats
     levels: tuple[str, ...] | None = None
+    only_adjusts: bool = False
 
     @classmethod
     def categorical(cls, name: str, codes: Ints, labels: Sequence[str]) -> "Variable":

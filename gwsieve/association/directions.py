@@ -32,7 +32,7 @@ def fitted_direction(fitted: Floats) -> Direction:
 
 
 def only_adjusts(covariate: Variable) -> bool:
-    return len(covariate.levels or ()) > MAX_LEVELS
+    return covariate.only_adjusts or len(covariate.levels or ()) > MAX_LEVELS
 
 
 def _shapes(covariate: Variable) -> list[tuple[float, np.ndarray]]:

@@ -25,7 +25,7 @@ def demo(out: Path, **flags: bool | None) -> None:
 
     data = out / "data"
     write_demo_study(data)
-    click.echo(f"{NOTICE}A linear scan (p_additive) cannot see such an effect.\n")
+    click.echo(f"{NOTICE}A linear scan (p_additive) can see only the second.\n")
     settings = {
         "vcf": data / "genotypes.vcf.gz",
         "pheno": data / "traits.tsv",

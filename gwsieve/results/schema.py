@@ -57,6 +57,9 @@ _METHODS = {
     },
     "split": {"statistic": _NUMBER, "mse_null": _NUMBER, "mse_full": _NUMBER, "kappa": _NUMBER},
 }
+_INTERACT = dict.fromkeys(
+    ("beta_interact", "standard_error_interact", "p_interact", "neg_log10_p_interact"), _NUMBER
+)
 _HIT = {
     "rank": _INTEGER,
     "q_value": _NUMBER,
@@ -100,10 +103,18 @@ SIGNAL_SCHEMA = pa.schema(
 )
 
 COLUMN_TYPES = (
-    _VARIANT | _CALLS | _BINARY | _OVERALL | _METHODS["crossfit"] | _METHODS["split"] | _HIT
+    _VARIANT
+    | _CALLS
+    | _BINARY
+    | _OVERALL
+    | _METHODS["crossfit"]
+    | _METHODS["split"]
+    | _INTERACT
+    | _HIT
 )
 
 
-def result_schema(method: str, binary: bool) -> pa.Schema:
+def result_schema(method: str, binary: bool, interact: bool = False) -> pa.Schema:
     """The columns of results.parquet. `binary` says that some trait of the run is binary."""
-    return pa.schema(_VARIANT | (_BINARY if binary else {}) | _OVERALL | _METHODS[method] | _CALLS)
+    columns = _VARIANT | (_BINARY if binary else {}) | _OVERALL | _METHODS[method]
+    return pa.schema(columns | (_INTERACT if interact else {}) | _CALLS)

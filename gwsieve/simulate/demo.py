@@ -15,8 +15,8 @@ from gwsieve.simulate.traits import cases, explaining, follow_up, genetic_term
 from gwsieve.simulate.writers import write_bed, write_table, write_vcf
 
 N_SAMPLES, N_VARIANTS = 780, 169
-CAUSAL_ID = "sim_causal"
-CAUSAL_SHARE = 0.06
+CAUSAL_ID, SECOND_ID = "sim_causal", "sim_second"
+CAUSAL_SHARE, SECOND_SHARE = 0.07, 0.04
 REGION = np.arange(45_407_000, 45_414_700)  # APOE and 2 kb on either side, in GRCh37.
 VCF_HEADER = (
     "##source=gwsieve demo: simulated, no real people",
@@ -27,6 +27,7 @@ NOTICE = f"""\
 Simulated data: no real person, and nothing about the real APOE gene.
 {N_SAMPLES} people and {N_VARIANTS} linked SNPs. Heterozygotes at {CAUSAL_ID} have smaller brains
 than either homozygote, which explains {CAUSAL_SHARE:.0%} of the variance of log brain_volume.
+Close by, {SECOND_ID} has an ordinary additive effect, which explains {SECOND_SHARE:.0%}.
 """
 
 
@@ -52,17 +53,18 @@ def write_demo_study(folder: Path, seed: int = 0) -> None:
 
 
 def _genotypes(rng: np.random.Generator) -> tuple[Batch, Singles]:
-    """All the variants, and the causal one's calls."""
+    """All the variants, and the calls of the two causes."""
     positions = np.sort(rng.choice(REGION, N_VARIANTS, replace=False))
     frequencies = 0.02 + 0.6 * rng.beta(0.8, 1.2, N_VARIANTS)
     ids = [f"sim_snp{number}" for number in range(1, N_VARIANTS + 1)]
-    causal = N_VARIANTS // 2
+    causal, second = N_VARIANTS // 2, N_VARIANTS - 15
+    ids[second], frequencies[second] = SECOND_ID, 0.3
     # At a frequency of one half, being heterozygous is uncorrelated with the allele count of this
-    # and of every linked variant. So a linear scan has nothing to find, whatever the seed.
+    # and of every linked variant. So a linear scan cannot find it, whatever the seed.
     ids[causal], frequencies[causal] = CAUSAL_ID, 0.5
     calls = linked_calls(rng, frequencies, positions, N_SAMPLES, reach=8_000)
     variants = random_snps(rng, np.full(N_VARIANTS, 19), positions, ids)
-    return Batch(variants, pack(calls)), calls[causal]
+    return Batch(variants, pack(calls)), calls[[causal, second]]
 
 
 def _traits(rng: np.random.Generator, causal: Singles) -> pd.DataFrame:
@@ -71,8 +73,9 @@ def _traits(rng: np.random.Generator, causal: Singles) -> pd.DataFrame:
     site = rng.choice(["east", "north", "south"], N_SAMPLES)
     shrinkage = (
         explaining(0.20, (age - 50) ** 2)
-        + explaining(CAUSAL_SHARE, genetic_term("heterozygote", causal, age))
-        + explaining(0.52, rng.normal(size=N_SAMPLES))
+        + explaining(CAUSAL_SHARE, genetic_term("heterozygote", causal[0], age))
+        + explaining(SECOND_SHARE, causal[1])
+        + explaining(0.47, rng.normal(size=N_SAMPLES))
     )
     size = explaining(0.20, male) + explaining(0.02, site == "north") - shrinkage
     dementia = cases(shrinkage + rng.normal(size=N_SAMPLES), 0.3)

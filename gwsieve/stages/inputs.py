@@ -18,6 +18,7 @@ from gwsieve.genotypes.karyotype import settle_genome
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.sources import declared_build, requested_regions
 from gwsieve.settings import Settings
+from gwsieve.stages.conditions import conditioned
 from gwsieve.stages.plan import VariantFilter, plan_sources
 
 logger = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ def read_inputs(
         own = [source for source in sources if source.sample_set == number]
         missing = counter.estimate(own) if settings.mind is None else _count_all(run, counter, own)
         cohorts.append(study.cohorts(number, missing))
+    cohorts = conditioned(cohorts, sample_sets, settings, files, regions)
     run.lap("read")
     return Inputs(settings, files, background, genome, genes, wanted, sources, sample_sets, cohorts)
 

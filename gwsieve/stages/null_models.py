@@ -11,6 +11,7 @@ from gwsieve.association.strata import Models, Strata, Stratum
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.genome import AUTOSOMAL, Genome
 from gwsieve.stages.inputs import Inputs
+from gwsieve.stages.interact import interacting_covariate
 from gwsieve.stages.plan import VariantFilter
 from gwsieve.stages.relatives import Relatives
 
@@ -31,6 +32,7 @@ class Analysis:
     method: str
     mixed: list[LeftOutModels] | None
     n_markers: int
+    interact: str | None
 
     @property
     def traits(self) -> list[Stratum]:
@@ -55,6 +57,7 @@ class Analysis:
 
 def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
     settings = inputs.settings
+    interact = interacting_covariate(settings, inputs.cohorts[0])
     with ExitStack() as stack:
         relatives = Relatives(run, inputs, stack)
         models = [
@@ -64,7 +67,9 @@ def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
         run.lap("null_model")
         mixed = relatives.mixed_models(models)
     n_markers = relatives.stored.n_markers if relatives.stored else 0
-    analysis = Analysis(models, inputs.wanted, inputs.genome, settings.method, mixed, n_markers)
+    analysis = Analysis(
+        models, inputs.wanted, inputs.genome, settings.method, mixed, n_markers, interact
+    )
     for stratum in analysis.traits:
         if redundant := ", ".join(stratum.test.method.redundant):
             name = stratum.cohort.trait.name

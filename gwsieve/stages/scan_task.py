@@ -14,19 +14,28 @@ from gwsieve.genotypes.genome import HEMIZYGOUS_SEX, copies_scale
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.genotypes.regions import encode_chromosomes
 from gwsieve.results.schema import STATUSES, result_schema
+from gwsieve.stages.interact import interaction_columns
 from gwsieve.stages.null_models import Analysis
 
 SEX_LINKED = "sex_linked"
 
 _MOST_AT_ONCE = 4096
-_EFFECTS = {"beta", "standard_error", "ci_lower", "ci_upper"}
+_EFFECTS = {
+    "beta",
+    "standard_error",
+    "ci_lower",
+    "ci_upper",
+    "beta_interact",
+    "standard_error_interact",
+}
 _SMALLEST_P = np.finfo(float).tiny
 
 
 def scan_block(analysis: Analysis, source: Source) -> Part:
     models = analysis.models[source.sample_set]
     traits = [cohort.trait for cohort in models.cohorts]
-    schema = result_schema(analysis.method, any(trait.kind == "binary" for trait in traits))
+    binary = any(trait.kind == "binary" for trait in traits)
+    schema = result_schema(analysis.method, binary, interact=analysis.interact is not None)
     tables = [[schema.empty_table()] for _ in traits]
     counts: Counter[str] = Counter()
     for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
@@ -37,7 +46,10 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
             tested = strata.scanner.test(piece, analysis.genome.ploidy(kind))
             for number, trait in enumerate(traits):
                 if number in tested:
-                    columns = _columns(tested[number], strata.traits[number].test, kind)
+                    found, stratum = tested[number], strata.traits[number]
+                    if name := analysis.interact:
+                        found.columns.update(interaction_columns(stratum, name, found, piece))
+                    columns = _columns(found, stratum.test, kind)
                 else:
                     failed = pa.repeat("fit_failed", n_variants)
                     columns = {"n": np.zeros(n_variants), "status": failed}

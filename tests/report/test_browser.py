@@ -100,7 +100,7 @@ def test_an_effect_has_its_scale_and_interval(page):
 
 def test_a_point_is_named_under_the_pointer(page):
     label = page.locator("#trait-1 .main .plot span", has_text="rs100").bounding_box()
-    page.mouse.move(label["x"] + label["width"] / 2, label["y"] + label["height"] + 5)
+    page.mouse.move(label["x"] + label["width"] / 2, label["y"] + label["height"] + 7)
     assert page.inner_text("#trait-1 .main .tip") == "rs100\n11:1,000\np = 1e-50"
     page.mouse.move(label["x"] + 200, label["y"] + 20)
     assert not page.locator("#trait-1 .main .tip").is_visible()

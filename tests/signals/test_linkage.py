@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from signals.planted import proxy
 
 from gwsieve.genotypes.packing import pack
 from gwsieve.signals.credible import credible_set, posterior
@@ -51,10 +52,6 @@ def loci_of(calls, positions, chi_squares, covariates=(), models=None):
     linkage = linkage_of(calls, np.arange(calls.shape[1], dtype=float), covariates)
     models = models or ["additive"] * len(calls)
     return find_loci(linkage, np.array(positions), np.array(chi_squares, float), models).tolist()
-
-
-def proxy(rng, calls, r):
-    return np.where(rng.uniform(size=len(calls)) < r, calls, rng.permutation(calls))
 
 
 def test_loci_follow_linkage_and_not_distance():
