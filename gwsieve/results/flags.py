@@ -31,8 +31,6 @@ class Flagger:
 
     def __call__(self, variants: pa.Table) -> list[str | None]:
         """The flag of each of these rows of the results."""
-        if "p_hwe" not in variants.column_names:  # TEMPORARY
-            return [None] * len(variants)
         far = variants["p_hwe"].to_numpy() < _HWE_LEVEL
         if far.any():
             usual, spread = self._usual

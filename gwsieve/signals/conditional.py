@@ -10,26 +10,32 @@ from gwsieve.association.crossfit import MODEL_WEIGHTS, MODELS
 from gwsieve.association.directions import SMALLEST_GROUP
 from gwsieve.association.score_columns import TIME
 from gwsieve.signals.linkage import Linkage, genotype_columns
-from gwsieve.signals.retest import Retest
+from gwsieve.signals.retest import EFFECT_COLUMNS, Estimate, Retest
 from gwsieve.stats.combining import combine_log_p
+from gwsieve.stats.tails import normal_log_p, normal_score
 
 PLAINLY_ADDED = np.log(1e-3)
-UNREMARKABLE = np.log(0.02)
+UNREMARKABLE = np.log(0.005)
 _COULD_MATTER = np.log(1e-3)
+_SMALL_SHIFT, _SMALL_OVERLAP = 0.2, 0.02
 _INTERACTION = MODELS.index("interaction")
 _UNEVEN_MISSINGNESS = np.log(1e-4)
 _WORTH_TESTING = 4  # A rough chi-square.
 
 
 class Locus:
-    """The variants of `linkage`. `scan` holds their `log_p` and `log_p_interaction` in the scan."""
+    """The variants of `linkage`. `scan` has their `log_p`, `log_p_interaction` and effects."""
 
     def __init__(self, linkage: Linkage, retest: Retest, scan: Mapping[str, Floats]) -> None:
-        self.linkage, self._retest = linkage, retest
+        self.linkage, self._retest, self._scan = linkage, retest, scan
         self.log_p, self.log_p_interaction = scan["log_p"], scan["log_p_interaction"]
         self._known: dict[frozenset[int], dict[int, float]] = {}
         self._interactions: dict[int, list[str | None]] = {}
         self._last: tuple[frozenset[int], Retest] = frozenset(), retest
+
+    def scanned(self, variant: int) -> Estimate:
+        """The additive effect that the scan found."""
+        return Estimate(*(float(self._scan[name][variant]) for name in (*EFFECT_COLUMNS, "log_p")))
 
     def given(self, variants: Sequence[int]) -> Retest:
         """The test given these variants' whole genotypes, and any plain interaction of theirs."""
@@ -41,9 +47,23 @@ class Locus:
     def log_p_given(self, variants: Sequence[int], rows: Ints) -> Floats:
         """The overall log p of `rows`; NaN for one that `variants` leave nothing of."""
         known = self._known.setdefault(frozenset(variants), {})
-        if new := [row for row in rows.tolist() if row not in known]:
-            known.update(zip(new, self._test(variants, np.array(new)).tolist(), strict=True))
+        new = np.array([row for row in rows.tolist() if row not in known], np.int64)
+        shifts = self.shifts(variants)[new]
+        log_p = normal_log_p((normal_score(self.log_p[new]) + shifts).clip(0))
+        if (moved := np.isnan(shifts)).any():
+            log_p[moved] = self._test(variants, new[moved])
+        known.update(zip(new.tolist(), log_p.tolist(), strict=True))
         return np.array([known[row] for row in rows.tolist()])
+
+    def shifts(self, variants: Sequence[int]) -> Floats:
+        """How far `variants` move each variant's z; NaN unless so little that no refit is needed.
+
+        Least squares may misjudge a shift by a tenth, and a tenth of these changes nothing.
+        """
+        shifts = np.sqrt(self.linkage.screen(variants)[0]) - np.sqrt(self.linkage.screen([])[0])
+        plain = ~(self.log_p_interaction < _COULD_MATTER) & (np.abs(shifts) <= _SMALL_SHIFT)
+        plain &= self.linkage.screen(variants)[1] >= 1 - _SMALL_OVERLAP
+        return np.where(plain, shifts, np.nan)
 
     def missingness_follows_trait(self, variant: int) -> bool:
         """Whether having no call is itself associated with the trait, by the scan's test."""

@@ -25,6 +25,7 @@ CODINGS = {
 _MIXTURES = np.array(list(CODINGS.values()))
 _CARRIER = (1.0, 1.0)
 _NOTHING_LEFT = 1e-2  # A sum of squares under this is rounding: one odd sample gives about 1.
+_LEAST_UNEXPLAINED = 1e-6
 _LOW_BITS = 0x55
 
 
@@ -57,14 +58,15 @@ class Linkage:
     fits: Floats
     squares: Floats
     missing: Floats
-    _with_all: dict[int, Floats] = field(default_factory=dict)
+    _with_all: dict[int, Floats] = field(default_factory=dict, init=False)
+    _conditional: dict[frozenset[int], tuple] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.genotypes)
 
     def take(self, rows: slice) -> "Linkage":
         names = ("genotypes", "means", "scores", "fits", "squares", "missing")
-        return replace(self, _with_all={}, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def dosages(self, rows: int | Sequence[int] | Ints) -> Singles:
         """In the analysed samples, NaN where missing."""
@@ -101,33 +103,41 @@ class Linkage:
         Returns each variant's largest chi-square under any coding, and the share of its allele
         count's variance that `given` leave.
         """
-        scores, squares, unexplained = self.scores, self.squares, 1.0
-        if given:
-            whiten, explained = self._fit(given)
-            cross = np.concatenate([self.products(variant) for variant in given], axis=2) @ whiten
-            scores, squares = scores - cross @ explained, squares - cross @ cross.swapaxes(1, 2)
-            unexplained = self._unexplained(explained)
-        spreads = np.einsum("ci,vij,cj->vc", _MIXTURES, squares, _MIXTURES)
-        chi_squares = (scores @ _MIXTURES.T) ** 2 / np.where(
-            spreads > _NOTHING_LEFT, spreads, np.inf
-        )
+        scores, squares, unexplained = self._given(given)
+        spreads = np.vecdot(_MIXTURES @ squares, _MIXTURES)
+        spreads = np.where(spreads > _NOTHING_LEFT, spreads * unexplained, np.inf)
         left = squares[:, 0, 0] / np.maximum(self.squares[:, 0, 0], _NOTHING_LEFT)
-        return chi_squares.max(axis=1) / unexplained, left
+        return ((scores @ _MIXTURES.T) ** 2 / spreads).max(axis=1), left
+
+    def slope(self, variant: int, given: Sequence[int]) -> float:
+        """The residual's least-squares slope on a variant's allele count."""
+        scores, squares, _ = self._given(given)
+        return float(scores[variant, 0] / max(squares[variant, 0, 0], _NOTHING_LEFT))
 
     def deviance(self, given: Sequence[int]) -> float:
         """Least squares' likelihood ratio statistic for the whole genotypes of some variants."""
         return -len(self.columns) * math.log(self._unexplained(self._fit(given)[1]))
 
-    def dominance(self, variant: int) -> float:
+    def dominance(self, variant: int, given: Sequence[int]) -> float:
         """Least squares' chi-square for what being heterozygous adds to the allele count."""
-        ((additive, shared), (_, heterozygous)), scores = (
-            self.squares[variant],
-            self.scores[variant],
-        )
-        left = heterozygous - shared**2 / additive
-        unexplained = self._unexplained(scores[:1] / np.sqrt(additive))
-        added = scores[1] - scores[0] * shared / additive
+        scores, squares, unexplained = self._given(given)
+        (additive, shared), (_, heterozygous) = squares[variant]
+        additive, (first, second) = max(additive, _NOTHING_LEFT), scores[variant]
+        left, added = heterozygous - shared**2 / additive, second - first * shared / additive
+        unexplained = max(unexplained - first**2 / additive / len(self.columns), _LEAST_UNEXPLAINED)
         return float(added**2 / left / unexplained) if left > _NOTHING_LEFT else 0.0
+
+    def _given(self, given: Sequence[int]) -> tuple[Floats, Floats, float]:
+        """`scores` and `squares` given some variants, and the share of the residual they leave."""
+        if not given:
+            return self.scores, self.squares, 1.0
+        if (key := frozenset(given)) not in self._conditional:
+            whiten, explained = self._fit(given)
+            cross = np.concatenate([self.products(variant) for variant in given], axis=2) @ whiten
+            squares = self.squares - cross @ cross.swapaxes(1, 2)
+            unexplained = self._unexplained(explained)
+            self._conditional[key] = self.scores - cross @ explained, squares, unexplained
+        return self._conditional[key]
 
     def _fit(self, given: Sequence[int]) -> tuple[Floats, Floats]:
         """The matrix that makes these variants' columns orthonormal, and their scores then."""
@@ -139,7 +149,7 @@ class Linkage:
 
     def _unexplained(self, scores: Floats) -> float:
         """The share of the residual that orthonormal columns with these scores leave."""
-        return max(1 - float(scores @ scores) / len(self.columns), 1e-6)
+        return max(1 - float(scores @ scores) / len(self.columns), _LEAST_UNEXPLAINED)
 
     def _from_calls(self, variant: int, rows: Ints) -> Floats:
         calls = self.genotypes[variant].view(np.uint8)

@@ -17,6 +17,7 @@ from gwsieve.variables import Variable
 # An all-or-none trait also fits an enormous odds ratio per allele. Its coding names it if that has
 # a p-value this much smaller than the allele count's, which then adds nothing.
 _ALL_OR_NONE = np.log(1e-10)
+_CURVED = 20  # A chi-square for dominance on the scale of the trait itself.
 # What `beta` compares. {0} is the effect allele.
 _CONTRASTS = {
     "additive": "per {0} allele",
@@ -34,8 +35,6 @@ class Model:
     ----------
     log_p_dominance, log_p_interaction : float
         For what those terms add to the allele count; NaN where they can add nothing.
-    estimate : Estimate or None
-        None where it is the scan's additive effect.
     across : str or None
         For an interaction, what the estimated effect per allele changes with.
     """
@@ -43,9 +42,13 @@ class Model:
     name: str
     log_p_dominance: float
     log_p_interaction: float
-    estimate: Estimate | None = None
+    estimate: Estimate
     covariate: str | None = None
     across: str | None = None
+
+    @property
+    def is_per_allele(self) -> bool:
+        return self.name in ("additive", "interaction")
 
     def contrast(self, allele: str) -> str:
         """What the estimate compares, in words."""
@@ -53,14 +56,21 @@ class Model:
         return f"{wording}, {self.across}" if self.across else wording
 
 
-def plainly_additive(locus: Locus, variant: int) -> Model | None:
-    """The model of a locus's only signal, if sums alone show that no term adds anything."""
-    statistic = locus.linkage.dominance(variant)
+def plainly_additive(locus: Locus, variant: int, others: Sequence[int]) -> Model | None:
+    """A signal's model, if sums alone show that no term adds anything."""
+    linkage = locus.linkage
+    statistic = linkage.dominance(variant, others)
     dominance = normal_log_p(np.sqrt([statistic]))[0] if statistic else np.nan
     interaction = locus.log_p_interaction[variant]
-    if dominance < UNREMARKABLE or interaction < UNREMARKABLE:
+    if np.fmin(dominance, interaction) < UNREMARKABLE:
         return None
-    return Model("additive", float(dominance), float(interaction))
+    estimate = locus.scanned(variant)
+    if others:
+        if np.isnan(locus.shifts(others)[variant]):
+            return None
+        moved = estimate.beta * (linkage.slope(variant, others) / linkage.slope(variant, []) - 1)
+        estimate = estimate.moved_by(moved)
+    return Model("additive", float(dominance), float(interaction), estimate)
 
 
 def fit_model(
@@ -72,8 +82,9 @@ def fit_model(
     dominance, interactions = added.dominance(), added.interactions()
     log_p, weights = np.array([*interactions.values()]).reshape(-1, 2).T
     interaction = combine_log_p(log_p[:, None], weights)[0]
-    model = Model("additive", float(dominance), float(interaction))
     columns = genotype_columns(dosage)
+    additive = retest.estimates(columns[:1])[0] if others else locus.scanned(variant)
+    model = Model("additive", float(dominance), float(interaction), additive)
 
     named = {name: found for name, found in interactions.items() if name and found[0] < 0}
     if named and interaction < np.fmin(dominance, PLAINLY_ADDED):
@@ -82,7 +93,7 @@ def fit_model(
         covariate = next((each for each in covariates if each.name == name), None)
         if covariate and (found := _interaction(retest, columns[0], covariate)):
             return replace(model, across=found[0], estimate=found[1])
-    elif dominance < PLAINLY_ADDED or retest.null.trait.kind != "quantitative":
+    elif dominance < PLAINLY_ADDED or locus.linkage.dominance(variant, others) > _CURVED:
         codings = np.array([*CODINGS.values()]) @ columns
         estimates = retest.estimates(codings)
         log_p = np.nan_to_num([each.log_p for each in estimates])
@@ -92,7 +103,7 @@ def fit_model(
             and not retest.given(codings[[best]]).estimates(codings[:1])[0].log_p < PLAINLY_ADDED
         ):
             return replace(model, name=list(CODINGS)[best], estimate=estimates[best])
-    return replace(model, estimate=retest.estimates(columns[:1])[0] if others else None)
+    return model
 
 
 def _interaction(

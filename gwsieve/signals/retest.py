@@ -15,6 +15,7 @@ from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
 
+EFFECT_COLUMNS = ("beta", "standard_error", "ci_lower", "ci_upper")
 _NO_FILTERS = Filters(mac=0, geno=1)
 _NOISE = 1e-6  # Of the scan's residual: under it, the added columns explain the trait completely.
 
@@ -28,6 +29,10 @@ class Estimate:
     ci_lower: float
     ci_upper: float
     log_p: float
+
+    def moved_by(self, step: float) -> "Estimate":
+        lower, upper = self.ci_lower + step, self.ci_upper + step
+        return replace(self, beta=self.beta + step, ci_lower=lower, ci_upper=upper)
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,7 @@ class Retest:
         scales = 2 / np.where(reach > 0, reach, 1)
         dosages = np.zeros((len(terms), self.subjects.n_samples), np.float32)
         dosages[:, self.subjects.columns] = (terms - least) * scales
-        found = self.test(
-            dosages, "beta", "standard_error", "ci_lower", "ci_upper", "log_p_additive"
-        )
+        found = self.test(dosages, *EFFECT_COLUMNS, "log_p_additive")
         found[:-1] *= scales.T
         return [Estimate(*each) for each in found.T.tolist()]
 

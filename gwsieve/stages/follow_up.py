@@ -28,7 +28,7 @@ from gwsieve.stages.signals_output import TraitOutput
 from gwsieve.stages.signals_plan import Stretch, stretches
 from gwsieve.stages.variants import Scanned
 
-_ADDITIVE_HITS_REFITTED = 100  # A biobank has 100,000, and a refit costs hundreds of tests.
+_HITS_REFITTED = 100  # A biobank has 100,000, and a refit costs hundreds of tests.
 _HITS_PER_TASK = 64
 
 
@@ -86,16 +86,18 @@ def _with_beyond_additive(
 def _hits_to_refit(
     trait: int, overview: TraitOverview, scanned: Scanned, genome: Genome
 ) -> list[_Hit]:
+    """The best hits, and the best of those whose model is not additive."""
     hits = overview.hits
     if "best_model" not in hits.column_names:
         return []
+    wanted = np.arange(len(hits)) < _HITS_REFITTED
+    wanted[np.flatnonzero(hits["best_model"].to_numpy() != "additive")[:_HITS_REFITTED]] = True
     rows = hits["row"].to_numpy()
     models, covariates = hits["best_model"].to_pylist(), hits["best_covariate"].to_pylist()
     return [
         _Hit(trait, place, int(rows[place]), stretch, models[place], covariates[place])
         for stretch, places in stretches(hits, rows, scanned, genome).items()
-        for place in places.tolist()
-        if models[place] != "additive" or place < _ADDITIVE_HITS_REFITTED
+        for place in places[wanted[places]].tolist()
     ]
 
 

@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
+from gwsieve.genotypes.genome import copies_scale
 from gwsieve.results.reader import ResultsReader
 from gwsieve.results.schema import RESULTS_FILE
 from gwsieve.results.top_hits import TraitOverview
+from gwsieve.signals.retest import EFFECT_COLUMNS
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.signals_plan import Loci, ScanMap, Window, stretches, variants_at_once
 from gwsieve.stages.signals_tasks import Explained, LocusPlan, Variants, explain_loci, group_hits
@@ -58,7 +60,8 @@ def examine_loci(
                 )
                 planned.append((trait, window, plans[-1].leading, part))
             picks = scanned.pick(np.concatenate([window.rows for window in batch]))
-            variants = Variants(trait, batch[0].stretch, picks, _arrays(pa.concat_tables(parts)))
+            stretch = batch[0].stretch
+            variants = Variants(trait, stretch, picks, _arrays(pa.concat_tables(parts), stretch))
             tasks.append((variants, plans, math.log(overview.threshold)))
 
     found = chain.from_iterable(
@@ -86,7 +89,7 @@ def _find_loci(
             loci[trait][stretch] = [places]
             if len(places) > 1:
                 picks = scanned.pick(rows[places])
-                tasks.append(Variants(trait, stretch, picks, _arrays(hits.take(places))))
+                tasks.append(Variants(trait, stretch, picks, _arrays(hits.take(places), stretch)))
     found = run.values("loci", workers, group_hits, tasks, np.ndarray)
     for task, leads in zip(tasks, found, strict=True):
         (places,) = loci[task.trait][task.stretch]
@@ -117,17 +120,20 @@ def _batches(windows: Sequence[Window], most: int) -> Iterator[list[Window]]:
         yield batch
 
 
-def _arrays(variants: pa.Table) -> dict[str, np.ndarray]:
-    """What the workers need of the scan's results. `split` has no models."""
+def _arrays(variants: pa.Table, stretch: Stretch) -> dict[str, np.ndarray]:
+    """What the workers need of the scan's results. Effects are per unit of dosage there."""
 
     def column(name: str) -> np.ndarray:
-        present = name in variants.column_names
+        present = name in variants.column_names  # `split` has no models and no effects.
         return variants[name].to_numpy() if present else np.full(len(variants), None)
 
     return {
         "position": column("position").astype(np.int64),
         "log_p": -column("neg_log10_p") * np.log(10),
         "log_p_interaction": np.log(column("p_interaction").astype(float)),
+        **{
+            name: column(name).astype(float) / copies_scale(stretch.kind) for name in EFFECT_COLUMNS
+        },
         "best_model": column("best_model"),
         "best_covariate": column("best_covariate"),
     }

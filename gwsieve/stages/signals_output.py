@@ -9,18 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from gwsieve.genotypes.genes import nearest_genes
+from gwsieve.genotypes.genome import copies_scale
 from gwsieve.genotypes.regions import Region
 from gwsieve.results.flags import MISSINGNESS, Flagger
 from gwsieve.results.schema import SIGNAL_SCHEMA
 from gwsieve.results.summaries import Neighbourhood, TraitSummaries, genes_in
 from gwsieve.results.top_hits import TraitOverview, nearby_leads, places
 from gwsieve.signals.loci import LINKED_R2
+from gwsieve.signals.retest import EFFECT_COLUMNS
 from gwsieve.stages.scan_task import p_value
 from gwsieve.stages.signals import ExaminedLocus
 from gwsieve.stages.signals_tasks import FoundSignal
 
 _NAMING = ["variant_id", "chromosome", "position", "other_allele", "effect_allele"]
-_EFFECT = ("beta", "standard_error", "ci_lower", "ci_upper")
 
 
 class TraitOutput:
@@ -95,7 +96,8 @@ class TraitOutput:
     ) -> dict[str, Any]:
         model, credible = signal.model, locus.variants["variant_id"].take(signal.credible)
         p_values = p_value(np.array([signal.log_p, model.log_p_dominance, model.log_p_interaction]))
-        effect = {name: getattr(model.estimate, name) for name in _EFFECT if model.estimate}
+        scale = copies_scale(locus.window.stretch.kind) if model.is_per_allele else 1
+        effect = {name: scale * getattr(model.estimate, name) for name in EFFECT_COLUMNS}
         record = {
             "locus": self._locus_label(locus),
             "signal": self._labels[locus.window.rows[signal.variant]],

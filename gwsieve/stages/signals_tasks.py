@@ -112,7 +112,7 @@ def _with_signals(
     anchors = [signal.variant for signal in signals]
     for place, signal in enumerate(signals):
         variant, others = signal.variant, anchors[:place] + anchors[place + 1 :]
-        model = None if others or plan.leading else plainly_additive(locus, variant)
+        model = None if plan.leading else plainly_additive(locus, variant, others)
         model = model or fit_model(locus, variant, others, cohort.covariates)
         summary = None
         if plan.leading and place < SUMMARISED_SIGNALS:
