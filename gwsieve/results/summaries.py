@@ -77,7 +77,7 @@ class Neighbourhood(msgspec.Struct, frozen=True):
     genes: list[Gene]
 
 
-class TraitSummaries(msgspec.Struct, frozen=True, omit_defaults=True):
+class TraitSummaries(msgspec.Struct, frozen=True):
     """The summaries of one trait's leading loci.
 
     Attributes

@@ -77,14 +77,14 @@ def _mean(label: str, trait: Trait) -> Estimate:
 def _curve(label: str, trait: Trait, times: Floats) -> Curve:
     """Kaplan-Meier, at those `times` that leave MIN_GROUP at risk and as many events between."""
     assert trait.event is not None
-    risk = RiskSets(trait.values, trait.event)
-    survival = risk.kaplan_meier()
+    risk = RiskSets(trait.values, trait.event, entry=trait.entry)
+    survival, entry = risk.kaplan_meier(), -np.inf if trait.entry is None else trait.entry
     kept_times, kept_survival, events_shown = [0.0], [1.0], 0
     for time in times.tolist():
         passed = np.searchsorted(risk.event_times, time, side="right")
         events = risk.event_counts[:passed].sum()
         enough = events == 0 or events - events_shown >= MIN_GROUP
-        if enough and np.sum(trait.values > time) >= MIN_GROUP:
+        if enough and np.sum((entry < time) & (trait.values > time)) >= MIN_GROUP:
             kept_times.append(time)
             kept_survival.append(round(float(survival[passed]), 3))
             events_shown = events
@@ -98,7 +98,7 @@ def _across(cohort: Cohort, copies: Floats, name: str) -> Across | None:
     design = design_matrix(cohort.covariates, len(copies)).matrix
     outcome = trait.values
     if trait.event is not None:
-        outcome = CoxModel(trait.values, trait.event, design[:, :0]).martingale_residuals()
+        outcome = _cox(trait, design[:, :0]).martingale_residuals()
     targets = np.column_stack([outcome, copies])
     scores = design @ np.linalg.solve(design.T @ design, design.T @ targets)
 
@@ -165,10 +165,15 @@ def _effect(stratum: _Stratum, copies: Floats, scores: Floats) -> Estimate | Non
     return Estimate(stratum.label, n, float(beta), float(low), float(high))
 
 
+def _cox(trait: Trait, x: Floats) -> CoxModel:
+    assert trait.event is not None
+    return CoxModel(trait.values, trait.event, x, entry=trait.entry, strata=trait.strata)
+
+
 def _last_coefficient(trait: Trait, x: Floats) -> Floats:
     """The coefficient of the last column of `x` and its standard error."""
     if trait.event is not None:
-        model = CoxModel(trait.values, trait.event, x)
+        model = _cox(trait, x)
         return np.array([model.coefficients[-1], model.standard_errors[-1]])
     x = np.column_stack([np.ones(len(x)), x])
     if trait.kind == "binary":

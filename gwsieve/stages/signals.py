@@ -16,7 +16,7 @@ from gwsieve.results.schema import RESULTS_FILE
 from gwsieve.results.top_hits import TraitOverview
 from gwsieve.signals.retest import EFFECT_COLUMNS
 from gwsieve.stages.inputs import Inputs
-from gwsieve.stages.signals_plan import Loci, ScanMap, Window, stretches, variants_at_once
+from gwsieve.stages.signals_plan import Loci, ScanMap, Stretch, Window, stretches, variants_at_once
 from gwsieve.stages.signals_tasks import Explained, LocusPlan, Variants, explain_loci, group_hits
 from gwsieve.stages.variants import Scanned
 
