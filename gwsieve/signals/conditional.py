@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gwsieve.arrays import Floats, Ints
+from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.association.beyond_additive import AddedTerms
 from gwsieve.association.crossfit import MODEL_WEIGHTS, MODELS
 from gwsieve.association.directions import SMALLEST_GROUP
@@ -27,15 +27,13 @@ class Locus:
     """The variants of `linkage`. `scan` has their `log_p`, `log_p_interaction` and effects."""
 
     def __init__(self, linkage: Linkage, retest: Retest, scan: Mapping[str, Floats]) -> None:
-        self.linkage, self._retest, self._scan = linkage, retest, scan
+        self.linkage, self._retest = linkage, retest
         self.log_p, self.log_p_interaction = scan["log_p"], scan["log_p_interaction"]
-        self._known: dict[frozenset[int], dict[int, float]] = {}
+        self._effects = np.array([scan[name] for name in EFFECT_COLUMNS])
+        scanned = np.vstack([self._effects, self.log_p]), np.ones(len(linkage), bool)
+        self._known = {frozenset[int](): scanned}
         self._interactions: dict[int, list[str | None]] = {}
         self._last: tuple[frozenset[int], Retest] = frozenset(), retest
-
-    def scanned(self, variant: int) -> Estimate:
-        """The additive effect that the scan found."""
-        return Estimate(*(float(self._scan[name][variant]) for name in (*EFFECT_COLUMNS, "log_p")))
 
     def given(self, variants: Sequence[int]) -> Retest:
         """The test given these variants' whole genotypes, and any plain interaction of theirs."""
@@ -46,24 +44,10 @@ class Locus:
 
     def log_p_given(self, variants: Sequence[int], rows: Ints) -> Floats:
         """The overall log p of `rows`; NaN for one that `variants` leave nothing of."""
-        known = self._known.setdefault(frozenset(variants), {})
-        new = np.array([row for row in rows.tolist() if row not in known], np.int64)
-        shifts = self.shifts(variants)[new]
-        log_p = normal_log_p((normal_score(self.log_p[new]) + shifts).clip(0))
-        if (moved := np.isnan(shifts)).any():
-            log_p[moved] = self._test(variants, new[moved])
-        known.update(zip(new.tolist(), log_p.tolist(), strict=True))
-        return np.array([known[row] for row in rows.tolist()])
+        return self._statistics(variants, rows)[-1]
 
-    def shifts(self, variants: Sequence[int]) -> Floats:
-        """How far `variants` move each variant's z; NaN unless so little that no refit is needed.
-
-        Least squares may misjudge a shift by a tenth, and a tenth of these changes nothing.
-        """
-        shifts = np.sqrt(self.linkage.screen(variants)[0]) - np.sqrt(self.linkage.screen([])[0])
-        plain = ~(self.log_p_interaction < _COULD_MATTER) & (np.abs(shifts) <= _SMALL_SHIFT)
-        plain &= self.linkage.screen(variants)[1] >= 1 - _SMALL_OVERLAP
-        return np.where(plain, shifts, np.nan)
+    def additive_effect(self, variant: int, others: Sequence[int]) -> Estimate:
+        return Estimate(*self._statistics(others, np.array([variant]))[:, 0].tolist())
 
     def missingness_follows_trait(self, variant: int) -> bool:
         """Whether having no call is itself associated with the trait, by the scan's test."""
@@ -73,19 +57,44 @@ class Locus:
         missing = np.isnan(self.linkage.dosages([variant]))
         return self._retest.estimates(missing * 1.0)[0].log_p < _UNEVEN_MISSINGNESS
 
+    def _statistics(self, variants: Sequence[int], rows: Ints) -> Floats:
+        """The rows of `EFFECT_COLUMNS` and the overall log p, given `variants`."""
+        if (key := frozenset(variants)) not in self._known:
+            self._known[key] = self._barely_moved(variants)
+        statistics, known = self._known[key]
+        if len(new := rows[~known[rows]]):
+            statistics[:, new], known[new] = self._test(variants, new), True
+        return statistics[:, rows]
+
+    def _barely_moved(self, variants: Sequence[int]) -> tuple[Floats, Bools]:
+        """The scan's statistics, moved as least squares' are, and where the move is small.
+
+        Least squares may misjudge a move by a tenth, and a tenth of a small one changes nothing.
+        """
+        linkage = self.linkage
+        (given, left), (alone, _) = linkage.screen(variants), linkage.screen([])
+        shifts = np.sqrt(given) - np.sqrt(alone)
+        small = (np.abs(shifts) <= _SMALL_SHIFT) & (left >= 1 - _SMALL_OVERLAP)
+        small &= ~(self.log_p_interaction < _COULD_MATTER)
+        beta, error, lower, upper = self._effects
+        step = error * (linkage.additive_z(variants) - linkage.additive_z([]))
+        log_p = normal_log_p((normal_score(self.log_p) + shifts).clip(0))
+        return np.array([beta + step, error, lower + step, upper + step, log_p]), small
+
     def _test(self, variants: Sequence[int], rows: Ints) -> Floats:
         scanned = self.log_p_interaction[rows]
         # An unremarkable interaction adds nothing to a small p-value, so the scan's can stand.
         interactions = bool(np.any(scanned < _COULD_MATTER))
-        names = [f"log_p_{model}" for model in MODELS]
+        names = [*EFFECT_COLUMNS, *(f"log_p_{model}" for model in MODELS)]
         genotypes = self.linkage.genotypes[rows]
-        parts = self.given(variants).test(genotypes, *names, interactions=interactions)
+        found = self.given(variants).test(genotypes, *names, interactions=interactions)
+        effects, parts = np.split(found, [len(EFFECT_COLUMNS)])
         if not interactions:
             parts[_INTERACTION] = np.where(np.isnan(parts[0]), np.nan, scanned)
         # An effect that changes with time is no column of the basis, so its echo would remain.
         if any(TIME in self._interacting(variant) for variant in variants):
             parts[_INTERACTION] = np.nan
-        return combine_log_p(parts, MODEL_WEIGHTS)
+        return np.vstack([effects, combine_log_p(parts, MODEL_WEIGHTS)])
 
     def _terms(self, variant: int) -> list[Floats]:
         copies, heterozygous = genotype_columns(self.linkage.dosages(variant))

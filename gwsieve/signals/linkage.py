@@ -109,10 +109,11 @@ class Linkage:
         left = squares[:, 0, 0] / np.maximum(self.squares[:, 0, 0], _NOTHING_LEFT)
         return ((scores @ _MIXTURES.T) ** 2 / spreads).max(axis=1), left
 
-    def slope(self, variant: int, given: Sequence[int]) -> float:
-        """The residual's least-squares slope on a variant's allele count."""
+    def additive_z(self, given: Sequence[int]) -> Floats:
+        """The slope on each allele count, in the standard errors that it has given nothing."""
         scores, squares, _ = self._given(given)
-        return float(scores[variant, 0] / max(squares[variant, 0, 0], _NOTHING_LEFT))
+        spreads = np.maximum([squares[:, 0, 0], self.squares[:, 0, 0]], _NOTHING_LEFT)
+        return scores[:, 0] / spreads[0] * np.sqrt(spreads[1])
 
     def deviance(self, given: Sequence[int]) -> float:
         """Least squares' likelihood ratio statistic for the whole genotypes of some variants."""

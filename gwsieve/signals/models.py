@@ -58,18 +58,12 @@ class Model:
 
 def plainly_additive(locus: Locus, variant: int, others: Sequence[int]) -> Model | None:
     """A signal's model, if sums alone show that no term adds anything."""
-    linkage = locus.linkage
-    statistic = linkage.dominance(variant, others)
+    statistic = locus.linkage.dominance(variant, others)
     dominance = normal_log_p(np.sqrt([statistic]))[0] if statistic else np.nan
     interaction = locus.log_p_interaction[variant]
     if np.fmin(dominance, interaction) < UNREMARKABLE:
         return None
-    estimate = locus.scanned(variant)
-    if others:
-        if np.isnan(locus.shifts(others)[variant]):
-            return None
-        moved = estimate.beta * (linkage.slope(variant, others) / linkage.slope(variant, []) - 1)
-        estimate = estimate.moved_by(moved)
+    estimate = locus.additive_effect(variant, others)
     return Model("additive", float(dominance), float(interaction), estimate)
 
 
@@ -83,7 +77,7 @@ def fit_model(
     log_p, weights = np.array([*interactions.values()]).reshape(-1, 2).T
     interaction = combine_log_p(log_p[:, None], weights)[0]
     columns = genotype_columns(dosage)
-    additive = retest.estimates(columns[:1])[0] if others else locus.scanned(variant)
+    additive = locus.additive_effect(variant, others)
     model = Model("additive", float(dominance), float(interaction), additive)
 
     named = {name: found for name, found in interactions.items() if name and found[0] < 0}

@@ -30,10 +30,6 @@ class Estimate:
     ci_upper: float
     log_p: float
 
-    def moved_by(self, step: float) -> "Estimate":
-        lower, upper = self.ci_lower + step, self.ci_upper + step
-        return replace(self, beta=self.beta + step, ci_lower=lower, ci_upper=upper)
-
 
 @dataclass(frozen=True)
 class Retest:
