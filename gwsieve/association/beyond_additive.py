@@ -14,8 +14,10 @@ from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off
+from gwsieve.stats.tails import normal_log_p
 
 _NOISE = 1e-8
+_PLAINLY_NOTHING = 1.5  # A |z| for which a closer look at the variance and tail is not worth it.
 
 
 def beyond_additive_log_p(
@@ -83,8 +85,10 @@ class AddedTerms:
         spread = np.sqrt(fit.variance).mean() if binary else 1
         new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
         added = added[new]
-        if binary:
-            z = added @ residual / np.linalg.norm(added, axis=1)
+        z = added @ residual / np.linalg.norm(added, axis=1) / (1 if binary else residual.std())
+        if np.all(np.abs(z) < _PLAINLY_NOTHING):
+            log_p = normal_log_p(z)
+        elif binary:
             log_p = score_log_p(z, added, residual, fit.fitted)
         else:
             log_p = _smoothed_log_p(added, residual, fit.fitted, self._smoother(directions))

@@ -54,8 +54,8 @@ class Locus:
         count, total = self.linkage.missing[variant]
         if count < SMALLEST_GROUP or total**2 < _WORTH_TESTING * count:
             return False
-        missing = np.isnan(self.linkage.dosages([variant]))
-        return self._retest.estimates(missing * 1.0)[0].log_p < _UNEVEN_MISSINGNESS
+        missing = np.isnan(self.linkage.dosages(variant))
+        return self._retest.estimate(missing * 1.0).log_p < _UNEVEN_MISSINGNESS
 
     def _statistics(self, variants: Sequence[int], rows: Ints) -> Floats:
         """The rows of `EFFECT_COLUMNS` and the overall log p, given `variants`."""

@@ -50,7 +50,7 @@ class InteractionTest:
         subjects = self._retest.subjects
         for place in np.flatnonzero(doubtful & ~np.isnan(z)):
             copies = unpack(genotypes[rows[place]], subjects.n_samples)[None, subjects.columns]
-            (refit,) = self._retest.given(copies.astype(float)).estimates(copies * self._values)
+            refit = self._retest.given(copies.astype(float)).estimate(copies[0] * self._values)
             found[:, place] = refit.beta, refit.standard_error, refit.log_p
         found[:2] /= self._unit
         return found

@@ -47,6 +47,8 @@ class Linkage:
         Their products with each other, after the basis is projected off.
     missing : float array, shape (n_variants, 2)
         The number of missing calls, and the sum of their residuals.
+    ratio : float
+        The mixed model's usual factor in a score's variance.
     """
 
     genotypes: Bytes | Singles
@@ -58,6 +60,7 @@ class Linkage:
     fits: Floats
     squares: Floats
     missing: Floats
+    ratio: float
     _with_all: dict[int, Floats] = field(default_factory=dict, init=False)
     _conditional: dict[frozenset[int], tuple] = field(default_factory=dict, init=False)
 
@@ -105,7 +108,7 @@ class Linkage:
         """
         scores, squares, unexplained = self._given(given)
         spreads = np.vecdot(_MIXTURES @ squares, _MIXTURES)
-        spreads = np.where(spreads > _NOTHING_LEFT, spreads * unexplained, np.inf)
+        spreads = np.where(spreads > _NOTHING_LEFT, spreads * unexplained * self.ratio, np.inf)
         left = squares[:, 0, 0] / np.maximum(self.squares[:, 0, 0], _NOTHING_LEFT)
         return ((scores @ _MIXTURES.T) ** 2 / spreads).max(axis=1), left
 
@@ -113,11 +116,11 @@ class Linkage:
         """The slope on each allele count, in the standard errors that it has given nothing."""
         scores, squares, _ = self._given(given)
         spreads = np.maximum([squares[:, 0, 0], self.squares[:, 0, 0]], _NOTHING_LEFT)
-        return scores[:, 0] / spreads[0] * np.sqrt(spreads[1])
+        return scores[:, 0] / spreads[0] * np.sqrt(spreads[1] / self.ratio)
 
     def deviance(self, given: Sequence[int]) -> float:
         """Least squares' likelihood ratio statistic for the whole genotypes of some variants."""
-        return -len(self.columns) * math.log(self._unexplained(self._fit(given)[1]))
+        return -len(self.columns) / self.ratio * math.log(self._unexplained(self._fit(given)[1]))
 
     def dominance(self, variant: int, given: Sequence[int]) -> float:
         """Least squares' chi-square for what being heterozygous adds to the allele count."""
@@ -178,7 +181,12 @@ class Linkage:
 
 
 def measure_linkage(
-    genotypes: Bytes | Singles, basis: Floats, residual: Floats, columns: Ints, n_samples: int
+    genotypes: Bytes | Singles,
+    basis: Floats,
+    residual: Floats,
+    columns: Ints,
+    n_samples: int,
+    ratio: float = 1.0,
 ) -> Linkage:
     """`basis` has orthogonal rows of mean square 1, the first constant."""
     residual = residual - (basis @ residual / len(residual)) @ basis
@@ -202,6 +210,7 @@ def measure_linkage(
         fits=fits,
         squares=squares - fits @ fits.swapaxes(1, 2),
         missing=sums.planes[2, [0, -1]].T,
+        ratio=ratio,
     )
 
 

@@ -89,12 +89,12 @@ def fit_model(
             return replace(model, across=found[0], estimate=found[1])
     elif dominance < PLAINLY_ADDED or locus.linkage.dominance(variant, others) > _CURVED:
         codings = np.array([*CODINGS.values()]) @ columns
-        estimates = retest.estimates(codings)
+        estimates = [retest.estimate(coding, codings[0]) for coding in codings]
         log_p = np.nan_to_num([each.log_p for each in estimates])
         best = 1 + int(log_p[1:].argmin())
         if dominance < PLAINLY_ADDED or (
             log_p[best] < log_p[0] + _ALL_OR_NONE
-            and not retest.given(codings[[best]]).estimates(codings[:1])[0].log_p < PLAINLY_ADDED
+            and not retest.given(codings[[best]]).estimate(codings[0]).log_p < PLAINLY_ADDED
         ):
             return replace(model, name=list(CODINGS)[best], estimate=estimates[best])
     return model
@@ -106,7 +106,8 @@ def _interaction(
     """The clearest way to say how the effect per allele changes with a covariate."""
     contrasts = _contrasts(covariate)
     shapes = np.array([*contrasts.values()], float)
-    estimates = retest.given(np.array([copies, *shapes])).estimates(shapes * copies)
+    given = retest.given(np.array([copies, *shapes]))
+    estimates = [given.estimate(shape * copies) for shape in shapes]
     tested = [found for found in zip(contrasts, estimates, strict=True) if found[1].log_p < 0]
     return min(tested, key=lambda found: found[1].log_p, default=None)
 

@@ -9,11 +9,14 @@ import pyarrow as pa
 from gwsieve.arrays import Bools, Bytes, Floats, Singles
 from gwsieve.association.alleles import Filters
 from gwsieve.association.crossfit import Crossfit
+from gwsieve.association.genotype_rows import fill_missing
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
+from gwsieve.stats.regressions import project_off
+from gwsieve.variables import standardise
 
 EFFECT_COLUMNS = ("beta", "standard_error", "ci_lower", "ci_upper")
 _NO_FILTERS = Filters(mac=0, geno=1)
@@ -63,16 +66,30 @@ class Retest:
             found = scanner.test(Batch(pa.table({}), genotypes))[0].columns
         return np.array([found.get(name, np.full(len(genotypes), np.nan)) for name in names])
 
-    def estimates(self, terms: Floats) -> list[Estimate]:
-        """Test each term alone, as the scan would a dosage that is proportional to it."""
-        least = np.nanmin(terms, axis=1, keepdims=True)
-        reach = np.nanmax(terms, axis=1, keepdims=True) - least
-        scales = 2 / np.where(reach > 0, reach, 1)
-        dosages = np.zeros((len(terms), self.subjects.n_samples), np.float32)
-        dosages[:, self.subjects.columns] = (terms - least) * scales
-        found = self.test(dosages, *EFFECT_COLUMNS, "log_p_additive")
-        found[:-1] *= scales.T
-        return [Estimate(*each) for each in found.T.tolist()]
+    def estimate(self, term: Floats, copies: Floats | None = None) -> Estimate:
+        """Test a term as the scan would a dosage that is proportional to it.
+
+        If it is a coding of a variant, give that variant's allele count as `copies`.
+        """
+        least, greatest = np.nanmin(term), np.nanmax(term)
+        scale = 2 / (greatest - least or 1)
+        dosages = np.zeros((1, self.subjects.n_samples), np.float32)
+        dosages[0, self.subjects.columns] = (term - least) * scale
+        found = self._for_term(term, copies).test(dosages, *EFFECT_COLUMNS, "log_p_additive")[:, 0]
+        found[:-1] *= scale
+        return Estimate(*found.tolist())
+
+    def _for_term(self, term: Floats, copies: Floats | None) -> "Retest":
+        """Relatives share allele counts. Only what follows one has the mixed model's ratio."""
+        if (left_out := self.null.left_out) is None:
+            return self
+        ratio = 1.0
+        if copies is not None:
+            filled = fill_missing(np.array([term, copies])[:, self.kept])
+            adjusted = standardise(project_off(self.null.basis, filled).T)
+            ratio += np.mean(adjusted.prod(axis=1)) ** 2 * (self.null.ratios(filled[1:])[0] - 1)
+        left_out = replace(left_out, usual_ratio=ratio, features=left_out.features[:0])
+        return replace(self, null=self.null.under(left_out))
 
     @cached_property
     def _whole(self) -> Scanner:

@@ -57,12 +57,14 @@ def _genotypes(rng: np.random.Generator) -> tuple[Batch, Singles]:
     positions = np.sort(rng.choice(REGION, N_VARIANTS, replace=False))
     frequencies = 0.02 + 0.6 * rng.beta(0.8, 1.2, N_VARIANTS)
     ids = [f"sim_snp{number}" for number in range(1, N_VARIANTS + 1)]
-    causal, second = N_VARIANTS // 2, N_VARIANTS - 15
+    causal, second = N_VARIANTS // 2, N_VARIANTS - 30
     ids[second], frequencies[second] = SECOND_ID, 0.3
     # At a frequency of one half, being heterozygous is uncorrelated with the allele count of this
     # and of every linked variant. So a linear scan cannot find it, whatever the seed.
     ids[causal], frequencies[causal] = CAUSAL_ID, 0.5
-    calls = linked_calls(rng, frequencies, positions, N_SAMPLES, reach=8_000)
+    # A recombination hotspot between the two leaves them only weakly linked.
+    places = positions + 12_000 * (np.arange(N_VARIANTS) > (causal + second) // 2)
+    calls = linked_calls(rng, frequencies, places, N_SAMPLES, reach=8_000)
     variants = random_snps(rng, np.full(N_VARIANTS, 19), positions, ids)
     return Batch(variants, pack(calls)), calls[[causal, second]]
 

@@ -134,5 +134,8 @@ def _linkage(analysis: Analysis, task: Variants, as_calls: bool = False) -> Link
     stratum = task.stretch.stratum(analysis, task.trait)
     test, method = stratum.test, stratum.test.method
     genotypes = fetch_picks(task.picks, analysis.wanted, test.n_samples, as_calls)
-    residual = method.null.residual if isinstance(method, Crossfit) else stratum.cohort.trait.values
-    return measure_linkage(genotypes, method.basis, residual, test.columns, test.n_samples)
+    residual, ratio = stratum.cohort.trait.values, 1.0
+    if isinstance(method, Crossfit):
+        residual, left_out = method.null.residual, method.null.left_out
+        ratio = left_out.usual_ratio if left_out else 1.0
+    return measure_linkage(genotypes, method.basis, residual, test.columns, test.n_samples, ratio)
