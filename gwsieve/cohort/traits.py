@@ -10,6 +10,7 @@ import numpy as np
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.errors import InputError
 from gwsieve.settings import Settings
+from gwsieve.stats.ranks import normal_scores
 from gwsieve.tables.column import Column, word_key
 from gwsieve.tables.names import listing
 from gwsieve.variables import Trait, Variable
@@ -165,7 +166,7 @@ def finish_trait(trait: Trait, column: Column, rows: Ints, transform: str) -> Tr
     if trait.kind != "quantitative" or transform == "none":
         return trait
     if transform == "rank":
-        return replace(trait, values=_rank_inverse_normal(values))
+        return replace(trait, values=normal_scores(values))
     if values.min() <= 0:
         raise column.error(
             np.isin(np.arange(len(whole.values)), rows[values <= 0]),
@@ -232,11 +233,3 @@ def _case_label(labels: dict[str, float], chosen: str | None) -> str | None:
         if spelled.keys() <= set(coding):
             return spelled.get(coding[1], coding[1])
     return None
-
-
-def _rank_inverse_normal(values: Floats) -> Floats:
-    """Normal quantiles of (rank − ½) / n. Ties share their mean rank."""
-    from scipy.special import ndtri
-
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ndtri((np.cumsum(counts) - counts / 2) / len(values))[inverse]

@@ -59,7 +59,9 @@ def _record(
         left_out=scanned.left_out,
         traits=traits,
         n_background_markers=analysis.n_markers,
-        notes=_method_notes(analysis.traits, bool(scanned.parts.counts[SEX_LINKED])),
+        notes=_method_notes(
+            inputs.settings, analysis.traits, bool(scanned.parts.counts[SEX_LINKED])
+        ),
         timings=run.timings,
     )
     write_record(run.folder.path, record)
@@ -68,13 +70,26 @@ def _record(
         logger.info("%s: variants %s", trait.name, ", ".join(counts))
 
 
-def _method_notes(strata: Collection[Stratum], sex_linked: bool) -> tuple[str, ...]:
-    """Where the run departed from the plain method, in sentences for the report."""
+def _method_notes(
+    settings: Settings, strata: Collection[Stratum], sex_linked: bool
+) -> tuple[str, ...]:
+    """The choices that a reader needs to repeat the run, in sentences for the report."""
     notes = [note for stratum in strata for note in stratum.test.method.notes]
+    if settings.time is not None:
+        entry = f", with delayed entry at {settings.entry}" if settings.entry else ""
+        by = f", stratified by {', '.join(settings.strata)}" if settings.strata else ""
+        notes.append(f"The Cox model used Efron's rule for tied times{entry}{by}.")
+        logger.info(notes[-1])
     if sex_linked and all(knows_sex(stratum.cohort) for stratum in strata):
-        notes.append("Samples of known sex were tested on X, adjusting for sex, and males on Y.")
+        notes.append(
+            "Sex chromosomes were tested in samples of known sex, adjusting for it. Males on X "
+            "(or females on Z) were coded 0 or 2, and on Y (or W) 0 or 1."
+        )
         logger.info(notes[-1])
     elif sex_linked:
-        notes.append("Sex was unknown, so X and Y were tested by allele count alone.")
+        notes.append(
+            "Sex was unknown, so X and Y were tested by allele count alone, with a haploid call on "
+            "X coded 0 or 2."
+        )
         logger.warning("%s To test every model, give a column `sex` of words or 1/2.", notes[-1])
     return tuple(notes)

@@ -159,6 +159,32 @@ def dosages(rng: Rng, n: int = 780) -> Scenario:
     return replace(scenario, draw=draw)
 
 
+def delayed_entry(rng: Rng, n_strata: int = 0, n: int = 3_000) -> Scenario:
+    """Age as the time, with 13% events. Allele frequencies follow the age at entry, in 30 steps.
+
+    Any strata have their own hazards and frequencies instead.
+    """
+    n_groups = n_strata or 30
+    groups, scenario = rng.integers(n_groups, size=n), plain(rng, n, np.zeros(n))
+    entry = rng.uniform(40, 70, n) if n_strata else 40 + groups + rng.random(n)
+    risk = scenario.trait.values + rng.normal(size=n_groups)[groups] / 2 * bool(n_strata)
+    growth = np.log(2) / 8  # The hazard doubles every eight years.
+    at_entry = 0.005 * np.exp(growth * (entry - 55) + risk)
+    failure, censoring = (
+        np.log1p(growth * rng.exponential(size=n) / at_entry) / growth,
+        rng.uniform(5, 15, n),
+    )
+    age, strata = entry + np.minimum(failure, censoring), groups if n_strata else None
+    shares = np.linspace(0, 1, n_groups)
+
+    def draw(count: int) -> np.ndarray:
+        ends = drift(rng, frequencies(rng, count, n), 2, 0.05)
+        return random_calls(rng, ends @ [shares, 1 - shares], n, groups=groups)
+
+    trait = Trait("age", "survival", age, failure <= censoring, entry, strata)
+    return replace(scenario, trait=trait, draw=draw)
+
+
 def survival(rng: Rng) -> Scenario:
     """85% censored, and the older the sooner."""
     scenario = stratified(rng, (0, 0, 0))
@@ -248,6 +274,8 @@ SCENARIOS: dict[str, Callable[[Rng], Scenario]] = {
     "dosages": dosages,
     "small": partial(plain, n=100),
     "survival": survival,
+    "entry": delayed_entry,
+    "entry-strata": partial(delayed_entry, n_strata=12),
     "mildly-stratified": partial(stratified, spreads=(1, 1.15, 1.3), n=780),
     "many-covariates": many_covariates,
     "numbered-batches": numbered_batches,

@@ -53,3 +53,13 @@ def test_entry_and_strata_that_cannot_be_used_are_refused(scan, study, settings,
     study.people["entry"] += np.linspace(0, 1e-3, 1500)
     with pytest.raises(gwsieve.InputError, match=message):
         scan(study, **settings)
+
+
+def test_report_and_log_name_the_rule_for_ties_and_the_coding_on_x(study, tmp_path):
+    study, out = study.with_variant_columns(chromosome="X"), tmp_path / "out"
+    settings = study.save(tmp_path / "study", "bed") | SURVIVAL
+    gwsieve.scan(**settings, entry="entry", strata="site", out=out)
+    for name in ("report.html", "gwsieve.log"):
+        text = (out / name).read_text()
+        assert "rule for tied times, with delayed entry at entry, stratified by site" in text
+        assert "Males on X (or females on Z) were coded 0 or 2" in text
