@@ -82,7 +82,7 @@ class SplitTest:
         if not self.normal_tail:
             logger.warning(
                 "The split statistic is not normal here, as %s. Its p-values come from a "
-                "conservative chi-square tail instead; --method crossfit has far more power.",
+                "conservative chi-square tail instead; the crossfit method has far more power.",
                 "the trait is binary with too few samples for its share of cases"
                 if degenerate
                 else "there are too few samples for so many categories or tested columns",

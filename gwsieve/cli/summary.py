@@ -39,7 +39,7 @@ def print_summary(result: ScanResult, settings: Settings) -> None:
 def _top_hits(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
     hits = result.hits_of(trait)
     rows = [_cells(hit) for hit in hits[:n_rows].to_pylist()]
-    more = f"; {len(hits) - n_rows:,} more in top_hits.tsv" * (len(hits) > n_rows)
+    more = f"; {len(hits) - n_rows:,} more in top_hits.tsv" if len(hits) > n_rows else ""
     heading = f"Top hits for {trait.name} (* p < {trait.threshold:.2g}{more})"
     return f"{heading}\n{_aligned(rows)}" if rows else ""
 
@@ -59,7 +59,7 @@ def _signals(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
         }
         for signal in signals[:n_rows]
     ]
-    more = f" ({len(signals) - n_rows:,} more in signals.tsv)" * (len(signals) > n_rows)
+    more = f" ({len(signals) - n_rows:,} more in signals.tsv)" if len(signals) > n_rows else ""
     return f"Independent signals for {trait.name}{more}\n{_aligned(rows)}" if rows else ""
 
 
@@ -83,7 +83,7 @@ def _best_of_traits(result: ScanResult, best: pa.Table) -> str:
         {"trait": hit["phenotype"], "loci": f"{n_loci[hit['phenotype']]:,}"} | _cells(hit)
         for hit in best[:_ROWS].to_pylist()
     ]
-    more = f"; {len(best) - _ROWS:,} more traits in top_hits.tsv" * (len(best) > _ROWS)
+    more = f"; {len(best) - _ROWS:,} more traits in top_hits.tsv" if len(best) > _ROWS else ""
     heading = f"Each trait's best variant (* significant{more})"
     return f"{heading}\n{_aligned(rows)}" if rows else ""
 

@@ -56,7 +56,7 @@ def running_in_terminal(quiet: bool) -> Iterator[Callable[[str], AbstractContext
         handler.addFilter(repeats)
         yield partial(progress_bar, quiet=quiet)
     if repeats.held.total():
-        warnings = f", {repeats.held[True]:,} of them warnings," * bool(repeats.held[True])
+        warnings = f", {repeats.held[True]:,} of them warnings," if repeats.held[True] else ""
         more = f"{repeats.held.total():,} more such lines{warnings} are in gwsieve.log."
         click.echo(more, err=True)
 

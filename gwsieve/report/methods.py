@@ -17,7 +17,7 @@ _NULL_MODELS = {"quantitative": "linear", "binary": "logistic", "survival": "Cox
 
 def methods_paragraph(run: FinishedRun) -> str:
     record = run.record
-    test = _split if record.setting("method") == "split" else _crossfit
+    test = {"crossfit": _crossfit, "split": _split}[record.setting("method")]
     parts = [_data(record), _filters(record), *test(record), *record.notes, _significance(record)]
     return " ".join(part for part in [*parts, *_loci(run)] if part)
 

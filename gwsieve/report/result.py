@@ -64,8 +64,7 @@ class ScanResult(FinishedRun):
                 verdicts.flag_warning(self, each),
                 wording.inflation_warning(self, each),
             ]
-        if self.record.setting("method") == "split":
-            lines.append(wording.SPLIT_WARNING)
+        lines.append(wording.METHOD_WARNINGS.get(self.record.setting("method")))
         return [line for line in lines if line]
 
     def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":

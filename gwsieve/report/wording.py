@@ -10,11 +10,13 @@ from gwsieve.results.top_hits import GENOME_WIDE
 HIGH_LAMBDA = 1.1
 _LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
 
-SPLIT_WARNING = (
-    "The split test has little power: it misses nearly every effect of realistic size, so its "
-    "ranking is mostly noise and an empty result says little. Use --method crossfit to look for "
-    "associations."
-)
+METHOD_WARNINGS = {
+    "split": (
+        "The split test has little power: it misses nearly every effect of realistic size, so its "
+        "ranking is mostly noise and an empty result says little. Use --method crossfit to look "
+        "for associations."
+    )
+}
 
 STATUS_MEANINGS = {
     "ok": "tested",
@@ -120,9 +122,9 @@ def threshold_of_all(run: FinishedRun) -> str:
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:
     """Whether lambda_gc is high beyond its sampling error, and says something of the samples.
 
-    In one region LD makes it high, and for `split` so does the full network's extra freedom.
+    In one region LD makes it high, and only an additive part is exact at the median.
     """
-    if trait.lambda_gc is None or run.is_region(trait) or run.record.setting("method") == "split":
+    if trait.lambda_gc is None or run.is_region(trait) or not run.record.has_effects:
         return False
     return trait.lambda_gc > max(HIGH_LAMBDA, 1 + 4 * _LAMBDA_ERROR / math.sqrt(trait.n_tested))
 

@@ -24,9 +24,9 @@ def export_results(
         rows = Rows(run.reader, [trait.name for trait in traits])
         write_tsv(out, rows.tables(out))
         return [out, *rows.index(out, run.reader.schema.get_field_index("chromosome"))]
-    if run.record.setting("method") == "split":
+    if not run.record.has_effects:
         raise InputError(
-            f"{form} needs effect sizes, which the split test does not give. "
+            f"{form} needs effect sizes, which the {run.record.setting('method')} test does not give. "
             "Use --format tsv, or scan with --method crossfit."
         )
     trait = run.trait(trait_name, "--pheno-name")

@@ -15,7 +15,7 @@ from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
 from gwsieve.results.faults import fault_warning
 from gwsieve.results.reader import unreadable
-from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE
+from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE, result_schema
 from gwsieve.results.top_hits import TraitOverview
 from gwsieve.settings import RUNNING, SETTINGS, Settings
 from gwsieve.variables import TraitKind
@@ -90,6 +90,11 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     n_background_markers: int = 0
     notes: tuple[str, ...] = ()
     timings: dict[str, float]
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the method gives an additive part, with its effect, and a best model."""
+        return "beta" in result_schema(self.setting("method"), binary=False).names
 
     def setting(self, name: str) -> Any:
         return self.settings.get(name, SETTINGS[name].default)

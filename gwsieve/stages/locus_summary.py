@@ -25,7 +25,7 @@ _SAMPLES_PER_BIN = 40
 
 
 @dataclass(frozen=True)
-class _Stratum:
+class _Subgroup:
     label: str
     rows: Bools
     trait: Trait
@@ -93,7 +93,7 @@ def _curve(label: str, trait: Trait, times: Floats) -> Curve:
 
 def _across(cohort: Cohort, copies: Floats, name: str) -> Across | None:
     trait = cohort.trait
-    # A stratum may be too small for every covariate, so it is adjusted for their linear
+    # A subgroup may be too small for every covariate, so it is adjusted for their linear
     # predictions of the dosage and the trait. Over all samples, least squares gives the same.
     design = design_matrix(cohort.covariates, len(copies)).matrix
     outcome = trait.values
@@ -103,8 +103,8 @@ def _across(cohort: Cohort, copies: Floats, name: str) -> Across | None:
     scores = design @ np.linalg.solve(design.T @ design, design.T @ targets)
 
     covariate = next((each for each in cohort.covariates if each.name == name), None)
-    strata = _periods(trait) if covariate is None else _strata(covariate, trait)
-    fits = [(each, _effect(each, copies[each.rows], scores[each.rows])) for each in strata]
+    subgroups = _periods(trait) if covariate is None else _subgroups(covariate, trait)
+    fits = [(each, _effect(each, copies[each.rows], scores[each.rows])) for each in subgroups]
     effects = [effect for _, effect in fits if effect]
     centres = [each.centre for each, effect in fits if effect and each.centre is not None]
     if len(effects) < 2:
@@ -112,21 +112,21 @@ def _across(cohort: Cohort, copies: Floats, name: str) -> Across | None:
     return Across(name if covariate else f"Follow-up ({trait.name})", effects, centres or None)
 
 
-def _strata(covariate: Variable, trait: Trait) -> Iterator[_Stratum]:
+def _subgroups(covariate: Variable, trait: Trait) -> Iterator[_Subgroup]:
     values, distinct = covariate.values, np.unique(covariate.values)
     if covariate.levels is not None or len(distinct) <= _MAX_BINS:
         labels = covariate.levels or [f"{value:g}" for value in distinct]
         for label, value in zip(labels, distinct, strict=True):
-            yield _Stratum(label, values == value, trait.take(values == value))
+            yield _Subgroup(label, values == value, trait.take(values == value))
         return
     bins = _quantile_bins(values)
     for index in np.unique(bins):
         rows = bins == index
         centre = float(values[rows].mean())
-        yield _Stratum(f"{centre:.3g}", rows, trait.take(rows), centre)
+        yield _Subgroup(f"{centre:.3g}", rows, trait.take(rows), centre)
 
 
-def _periods(trait: Trait) -> Iterator[_Stratum]:
+def _periods(trait: Trait) -> Iterator[_Subgroup]:
     """Follow-up in periods with about as many events each, among those at risk at their start."""
     assert trait.event is not None
     times = trait.values[trait.event]
@@ -135,7 +135,7 @@ def _periods(trait: Trait) -> Iterator[_Stratum]:
     for start, end in pairwise([-np.inf, *ends]):
         rows, event = trait.values > start, trait.event & (trait.values <= end)
         centre = float(trait.values[rows & event].mean())
-        yield _Stratum(f"{centre:.3g}", rows, replace(trait, event=event).take(rows), centre)
+        yield _Subgroup(f"{centre:.3g}", rows, replace(trait, event=event).take(rows), centre)
 
 
 def _quantile_bins(values: Floats) -> Ints:
@@ -145,9 +145,9 @@ def _quantile_bins(values: Floats) -> Ints:
     return np.searchsorted(edges, values) + (values == values.max()) * (edges[-1] == values.max())
 
 
-def _effect(stratum: _Stratum, copies: Floats, scores: Floats) -> Estimate | None:
-    """The additive effect in a stratum, or None where it would rest on too few samples."""
-    trait, n = stratum.trait, len(copies)
+def _effect(subgroup: _Subgroup, copies: Floats, scores: Floats) -> Estimate | None:
+    """The additive effect in a subgroup, or None where it would rest on too few samples."""
+    trait, n = subgroup.trait, len(copies)
     sizes = [n - np.bincount(np.rint(copies).astype(int), minlength=1).max()]
     if trait.kind == "binary":
         sizes += [trait.values.sum(), n - trait.values.sum()]
@@ -162,7 +162,7 @@ def _effect(stratum: _Stratum, copies: Floats, scores: Floats) -> Estimate | Non
     if not error > 0 or (trait.kind != "quantitative" and error > 10):  # No finite estimate.
         return None
     low, high = beta - _Z * error, beta + _Z * error
-    return Estimate(stratum.label, n, float(beta), float(low), float(high))
+    return Estimate(subgroup.label, n, float(beta), float(low), float(high))
 
 
 def _cox(trait: Trait, x: Floats) -> CoxModel:
