@@ -24,7 +24,7 @@ def merge(folders: tuple[Path, ...], **flags: Any) -> None:
     No variant is tested again. The threshold, top hits, signals and report become those of one
     scan of all the variants, for which the scans' inputs must still be where they were.
     """
-    with running_in_terminal(bool(flags["quiet"])) as progress:
+    with running_in_terminal(bool(flags["quiet"]), flags["cluster"]) as progress:
         from gwsieve.merging import merge_scans
 
         settings, result = merge_scans(folders, flags, progress)

@@ -27,7 +27,7 @@ def scan(config: str | None, **flags: Any) -> None:
 
 
 def run_and_print(settings: Settings) -> None:
-    with running_in_terminal(settings.quiet) as progress:
+    with running_in_terminal(settings.quiet, settings.cluster) as progress:
         from gwsieve.cli.summary import print_summary
         from gwsieve.scanning import run_scan
 

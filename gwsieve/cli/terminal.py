@@ -1,6 +1,7 @@
 """The log and progress on standard error."""
 
 import logging
+import os
 import sys
 import time
 from collections import Counter
@@ -45,8 +46,12 @@ class _Repeats(logging.Filter):
 
 
 @contextmanager
-def running_in_terminal(quiet: bool) -> Iterator[Callable[[str], AbstractContextManager[Advance]]]:
+def running_in_terminal(
+    quiet: bool, cluster: str | None
+) -> Iterator[Callable[[str], AbstractContextManager[Advance]]]:
     """For a run with an output folder: its log, Ctrl-C, and the progress bars that this yields."""
+    if cluster == "local" and sys.platform == "linux":
+        _preload_workers()
     repeats = _Repeats()
     with (
         stop_on_signals(partial(click.echo, err=True)),
@@ -59,6 +64,15 @@ def running_in_terminal(quiet: bool) -> Iterator[Callable[[str], AbstractContext
         warnings = f", {repeats.held[True]:,} of them warnings," if repeats.held[True] else ""
         more = f"{repeats.held.total():,} more such lines{warnings} are in gwsieve.log."
         click.echo(more, err=True)
+
+
+def _preload_workers() -> None:
+    """Have workers forked from a process that imports gwsieve while this one reads the inputs."""
+    from multiprocessing import forkserver
+
+    os.environ.setdefault("DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD", "forkserver")
+    forkserver.set_forkserver_preload(["gwsieve.cli.preloaded"])
+    forkserver.ensure_running()
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
 from distributed import Client
@@ -204,3 +205,13 @@ gwsieve.scan(
 assert client.submit(abs, -1).result() == 1
 """)
     scan.succeeds(scan.processes.start(script))
+
+
+def test_ctrl_c_ends_every_process_of_a_local_cluster(scan):
+    scan.command += ["--cluster", "local", "--workers", 2]
+    process = scan.pause(None)
+    children = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    scan.fails_plainly(resume(process), 130, CONTINUE)
+    assert children and not psutil.wait_procs(children, timeout=60)[1]
+    scan.continues(None)

@@ -26,5 +26,6 @@ def watch(event, details):
             os.kill(os.getpid(), signal.Signals[name])
 
 
-sys.addaudithook(watch)
-main(arguments)
+if __name__ == "__main__":
+    sys.addaudithook(watch)
+    main(arguments)
