@@ -1,5 +1,6 @@
 """Joining finished scans of one study over different variants, as one scan would have been."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,8 @@ from gwsieve.scanning import run_scan
 from gwsieve.settings import OUTPUT, SETTINGS, Settings, make_settings, settings_of
 from gwsieve.stages.merge import adopt_rows
 
+logger = logging.getLogger(__name__)
+
 _PLACES = ("region", "gene")
 # What picks a run's variants, and what does not change a row.
 _MAY_DIFFER = {*FORMAT_FLAGS, "sample", *_PLACES, "extract", "block_size"} | {
@@ -33,7 +36,7 @@ def merge_scans(
     for run in runs:
         _check(run, runs[0], given.get("out"))
     chosen = {name: value for name, value in given.items() if value is not None}
-    settings = make_settings(_joined_settings(runs) | chosen)
+    settings = make_settings(_joined_settings(runs) | _shared_model(runs) | chosen)
     return settings, run_scan(settings, progress=progress, scan_stage=partial(adopt_rows, runs))
 
 
@@ -92,6 +95,30 @@ def _joined_settings(runs: Sequence[FinishedRun]) -> dict[str, Any]:
         samples = {bgen: sample for other in each for bgen, sample in _bgen_samples(other)}
         joined["sample"] = [samples[bgen] for bgen in joined["bgen"] if bgen in samples]
     return joined
+
+
+def _shared_model(runs: Sequence[FinishedRun]) -> dict[str, Any]:
+    """The settings that give the merge the null model which all the runs had."""
+
+    def alike(*names: str) -> bool:
+        return len({repr([run.record.setting(name) for name in names]) for run in runs}) == 1
+
+    first = runs[0].record
+    model = first.setting("model")
+    shared = Path(model).exists() if model else alike(*FORMAT_FLAGS)
+    if alike("background") and (first.setting("background") or shared):
+        return {}
+    if not any(run.record.n_background_markers or run.record.setting("pcs") for run in runs):
+        if not first.setting("unrelated"):
+            logger.warning(
+                "No run had a mixed model, so the merge is a scan with --unrelated: only the"
+                " covariates adjust for ancestry. For a model, give each run the same --background."
+            )
+        return {"unrelated": True}
+    raise InputError(
+        "The runs did not share one mixed model, or its --model file is gone. Scan again with the"
+        " same --background or --model for all."
+    )
 
 
 def _bgen_samples(settings: Mapping[str, Any]) -> Iterable[tuple[str, str]]:

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from gwsieve.cli.options import GroupedCommand, setting_options
-from gwsieve.cli.summary import print_summary
 from gwsieve.cli.terminal import running_in_terminal
 from gwsieve.settings import OUTPUT, RUNNING, SETTINGS
 
@@ -25,6 +24,7 @@ def merge(folders: tuple[Path, ...], **flags: Any) -> None:
     scan of all the variants, for which the scans' inputs must still be where they were.
     """
     with running_in_terminal(bool(flags["quiet"]), flags["cluster"]) as progress:
+        from gwsieve.cli.summary import print_summary
         from gwsieve.merging import merge_scans
 
         settings, result = merge_scans(folders, flags, progress)

@@ -100,6 +100,8 @@ def identify(settings: Settings, genotypes: Sequence[Path], kind: str) -> Identi
         value = values[name]
         if isinstance(setting.kind, msgspec.inspect.FloatType) and value is not None:
             values[name] = float(value)  # A default may be an int, but a flag gives a float.
+        if setting.metavar == "PATH" and value:  # A file that the run may write.
+            values[name] = _absolute(value)
         if not setting.names_inputs or value is None:
             continue
         items = value if isinstance(value, tuple) else [value]

@@ -62,6 +62,23 @@ def test_runs_on_a_file_each_merge_in_the_files_natural_order(study, shell, form
     assert_same_run(gwsieve.read_results("merged"), scan("whole", table | {flag: genotypes}))
 
 
+def test_runs_must_share_their_mixed_model(shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = null_study(150, 2400).with_variant_columns(chromosome=np.repeat([*"1234"], 600))
+    y = study.people["y"] + 0.04 * study.dosages.sum(axis=0)
+    study = study.with_columns(y=y, z=y[::-1].to_numpy())
+    files = study.save("all")
+    for name, rows in ("a", slice(1200)), ("b", slice(1200, None)):
+        own = study.of_variants(rows).save(f"half_{name}") | {"pheno": files["pheno"]}
+        scan(f"{name}_alone", own)
+        scan(name, own, background="all.bed")
+    assert "did not share one mixed model" in shell("merge", "a_alone", "b_alone", out="m").stderr
+    assert shell("merge", "a", "b", out="m", no_report=True).exit_code == 0
+    merged, whole = gwsieve.read_results("m"), scan("whole", files)
+    assert merged.record.traits[0].heritability > 0
+    assert_same_table(merged.top_hits, whole.top_hits)
+
+
 @pytest.mark.parametrize(
     ("other", "message"),
     [
