@@ -26,7 +26,7 @@ def export_results(
         return [out, *rows.index(out, run.reader.schema.get_field_index("chromosome"))]
     if not run.record.has_effects:
         raise InputError(
-            f"{form} needs effect sizes, which the {run.record.setting('method')} test does not give. "
+            f"{form} needs effect sizes, which this scan's method does not give. "
             "Use --format tsv, or scan with --method crossfit."
         )
     trait = run.trait(trait_name, "--pheno-name")
