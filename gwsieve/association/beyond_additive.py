@@ -13,7 +13,7 @@ from gwsieve.association.score_columns import TIME
 from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
-from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off
+from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, restrict_basis
 from gwsieve.stats.tails import normal_log_p
 
 _NOISE = 1e-8
@@ -35,16 +35,18 @@ def beyond_additive_log_p(
 class AddedTerms:
     """Refits with the additive term, and gives the log p of others: NaN if one can add nothing.
 
-    Samples whose dosage is NaN are left out.
+    Samples whose dosage is NaN are left out. The last `n_variants` rows of the basis are other
+    variants. The dosage is not adjusted for those, or their interactions would pass for its own.
     """
 
-    def __init__(self, null: NullModel, dosage: Floats | Singles) -> None:
+    def __init__(self, null: NullModel, dosage: Floats | Singles, n_variants: int = 0) -> None:
         called = ~np.isnan(dosage)
         self._null, copies = null.take(called), dosage[called].astype(float)
+        covariates = null.basis[: len(null.basis) - n_variants]
         given = self._null.given(copies[None])
         self._basis, self._fit = given.basis, copy.copy(given.regression)
         self._fit.residual = given.less_polygenic()
-        self._adjusted = project_off(self._null.basis, copies)
+        self._adjusted = project_off(restrict_basis(covariates, called), copies)
         self._heterozygous = 1 - np.abs(copies - 1)
         self._exhausted = self._fit.residual.std() <= _NOISE * self._null.residual.std()
 

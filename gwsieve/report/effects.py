@@ -34,7 +34,11 @@ def effect_sentence(record: RunRecord, trait: TraitRecord, row: Hit) -> str | No
     if not (figures := estimate(trait, row)):
         return None
     contrast = row.get("contrast") or f"per {shorten(row['effect_allele'], 12)} allele"
-    return f"{effect_name(record, trait)} {contrast}: {figures.replace('(', '(95% CI ')}."
+    sentence = f"{effect_name(record, trait)} {contrast}: {figures.replace('(', '(95% CI ')}."
+    if row.get("model") == "interaction" and row["beta_per_allele"] not in (None, row["beta"]):
+        average = estimate(trait, {"beta": row["beta_per_allele"], "ci_lower": None})
+        return f"{sentence} The average per allele is {average}."
+    return sentence
 
 
 def _interval(trait: TraitRecord, row: Hit) -> list[float]:

@@ -93,7 +93,10 @@ def _chart(
 
     chromosome = canonical_chromosome(variants["chromosome"][0].as_py())
     genome = Genome([chromosome], x.min(keepdims=True), x.max(keepdims=True), {})
-    labels = [Label(x[place], y[place], name(place)) for place in anchors]
+    labels = [
+        Label(x[place], y[place], name(place))
+        for place in dict.fromkeys([*anchors.tolist(), int(np.nanargmax(y))])
+    ]
     chart = genome_chart(f"Locus plot of {trait.name}", trait, genome, marks, labels)
     lead = x[anchors[0]]
     nearest = sorted(genes, key=lambda gene: max(gene.start - lead, lead - gene.end))[:_MOST_GENES]

@@ -94,6 +94,7 @@ SIGNAL_SCHEMA = pa.schema(
         "standard_error": _NUMBER,
         "ci_lower": _NUMBER,
         "ci_upper": _NUMBER,
+        "beta_per_allele": _NUMBER,
         "pip": _NUMBER,
         "credible_set_size": _INTEGER,
         "credible_set": _TEXT,

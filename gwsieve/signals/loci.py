@@ -10,6 +10,7 @@ from gwsieve.signals.linkage import CODINGS, Linkage
 LINKED_R2 = 0.1
 # A lead of chi-square X raises that of a variant by r²·X, so a strong one reaches past LINKED_R2.
 LENT_CHI_SQUARE = 4.0
+_MAJOR_SHARE = 0.25  # Of the trait's variance. Such a gene shows all along its chromosome.
 NEAR = 100_000
 _MOST_NEIGHBOURS_JOINED = 5
 # These keep the time linear in the number of hits.
@@ -48,7 +49,8 @@ def _clump(linkage: Linkage, positions: Ints, chi_squares: Floats, codings: Floa
 
     def linked(hit: int, rows: Ints, lead_chi_squares: Floats) -> Bools:
         r2 = linkage.coded_r2(hit, rows, codings)
-        return (r2 >= LINKED_R2) | (r2 * lead_chi_squares >= LENT_CHI_SQUARE)
+        major = lead_chi_squares >= _MAJOR_SHARE * len(linkage.columns)
+        return (r2 >= LINKED_R2) | (r2 * lead_chi_squares >= LENT_CHI_SQUARE) | major
 
     owners, leads = np.full(len(positions), -1), np.empty(0, np.int64)
     for hit in range(len(owners)):

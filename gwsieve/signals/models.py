@@ -35,6 +35,8 @@ class Model:
     ----------
     log_p_dominance, log_p_interaction : float
         For what those terms add to the allele count; NaN where they can add nothing.
+    per_allele, estimate : Estimate
+        The additive effect, and that under the model.
     across : str or None
         For an interaction, what the estimated effect per allele changes with.
     """
@@ -42,6 +44,7 @@ class Model:
     name: str
     log_p_dominance: float
     log_p_interaction: float
+    per_allele: Estimate
     estimate: Estimate
     covariate: str | None = None
     across: str | None = None
@@ -64,7 +67,7 @@ def plainly_additive(locus: Locus, variant: int, others: Sequence[int]) -> Model
     if np.fmin(dominance, interaction) < UNREMARKABLE:
         return None
     estimate = locus.additive_effect(variant, others)
-    return Model("additive", float(dominance), float(interaction), estimate)
+    return Model("additive", float(dominance), float(interaction), estimate, estimate)
 
 
 def fit_model(
@@ -72,13 +75,13 @@ def fit_model(
 ) -> Model:
     """A signal is additive unless dominance or an interaction plainly adds to that."""
     retest, dosage = locus.given(others), locus.linkage.dosages(variant)
-    added = AddedTerms(retest.null, dosage[retest.kept])
+    added = AddedTerms(retest.null, dosage[retest.kept], retest.n_added)
     dominance, interactions = added.dominance(), added.interactions()
     log_p, weights = np.array([*interactions.values()]).reshape(-1, 2).T
     interaction = combine_log_p(log_p[:, None], weights)[0]
     columns = genotype_columns(dosage)
     additive = locus.additive_effect(variant, others)
-    model = Model("additive", float(dominance), float(interaction), additive)
+    model = Model("additive", float(dominance), float(interaction), additive, additive)
 
     named = {name: found for name, found in interactions.items() if name and found[0] < 0}
     if named and interaction < np.fmin(dominance, PLAINLY_ADDED):

@@ -15,6 +15,7 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
+from gwsieve.signals.relatives import left_out_given
 from gwsieve.stats.regressions import project_off
 from gwsieve.variables import standardise
 
@@ -36,7 +37,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Retest:
-    """`null` is fitted to those of the scan's `subjects` that are `kept`.
+    """`null` is fitted to those of the scan's `subjects` that are `kept`, with `n_added` new rows.
 
     Terms come as rows over all the subjects, with NaN where a call is missing.
     """
@@ -44,6 +45,7 @@ class Retest:
     subjects: Subjects
     null: NullModel
     kept: Bools
+    n_added: int = 0
     exhausted: bool = False
 
     @classmethod
@@ -54,9 +56,12 @@ class Retest:
     def given(self, terms: Floats) -> "Retest":
         """Samples without a call are left out. In them a signal would stay, and echo in others."""
         kept = self.kept & ~np.isnan(terms).any(axis=0)
-        null = self.null.take(kept[self.kept]).given(terms[:, kept])
+        null, terms = self.null.take(kept[self.kept]), terms[:, kept]
+        n_before, null = len(null.basis), null.under(left_out_given(null, terms)).given(terms)
         exhausted = np.abs(null.residual).max() <= _NOISE * np.abs(self.null.residual).max()
-        return Retest(self.subjects, null, kept, self.exhausted or bool(exhausted))
+        return Retest(
+            self.subjects, null, kept, len(null.basis) - n_before, self.exhausted or bool(exhausted)
+        )
 
     def test(self, genotypes: Bytes | Singles, *names: str, interactions: bool = False) -> Floats:
         """A row for each of the scan's statistics `names`; NaN where nothing is left to test."""

@@ -96,7 +96,8 @@ class TraitOutput:
     ) -> dict[str, Any]:
         model, credible = signal.model, locus.variants["variant_id"].take(signal.credible)
         p_values = p_value(np.array([signal.log_p, model.log_p_dominance, model.log_p_interaction]))
-        scale = copies_scale(locus.window.stretch.kind) if model.is_per_allele else 1
+        per_allele = copies_scale(locus.window.stretch.kind)
+        scale = per_allele if model.is_per_allele else 1
         effect = {name: scale * getattr(model.estimate, name) for name in EFFECT_COLUMNS}
         record = {
             "locus": self._locus_label(locus),
@@ -109,6 +110,7 @@ class TraitOutput:
             "p_added_dominance": p_values[1],
             "p_added_interaction": p_values[2],
             "contrast": model.contrast(variant["effect_allele"]),
+            "beta_per_allele": per_allele * model.per_allele.beta,
             "pip": locus.found.pip[signal.variant],
             "credible_set_size": len(credible),
             "credible_set": ",".join(credible.to_pylist()),

@@ -62,7 +62,7 @@ def test_loci_follow_linkage_and_not_distance():
     assert loci_of(calls, positions, [60, 50, 40, 35]) == [0, 1, 0, 1]
 
 
-@pytest.mark.parametrize(("strength", "expected"), [(40, [0, 1]), (1_500, [0, 0])])
+@pytest.mark.parametrize(("strength", "expected"), [(40, [0, 1]), (1_000, [0, 0])])
 def test_a_strong_lead_claims_what_it_is_weakly_linked_to(strength, expected):
     rng = np.random.default_rng(0)
     lead = rng.binomial(2, 0.3, 5_000)

@@ -128,3 +128,12 @@ def test_split_has_loci_but_no_signals(tmp_path, rng):
     )
     assert result.record.traits[0].n_significant == 2 and result.record.traits[0].n_loci == 1
     assert result.signals.empty
+
+
+def test_a_signal_does_not_borrow_the_interaction_of_a_linked_one(tmp_path, rng):
+    g, age = background(rng), rng.normal(size=N)
+    g[1] = proxy(rng, g[0], 0.7)
+    y = g[0] * (0.8 + 0.17 * age) - 0.8 * g[1] + rng.normal(size=N)
+    signals = scan(write_calls(tmp_path, g), {"y": y}, {"age": age}).signals.set_index("variant_id")
+    assert signals["model"].to_dict() == {"v0": "interaction", "v1": "additive"}
+    assert signals["beta_per_allele"]["v0"] == pytest.approx(0.8, abs=0.15)
