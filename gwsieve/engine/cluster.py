@@ -1,10 +1,12 @@
 """Running tasks on a Dask cluster whose workers may come and go."""
 
 import logging
+import math
 import pkgutil
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -47,7 +49,8 @@ class Cluster:
         self._client, self._submit_jobs = client, submit_jobs
         self._address = client.scheduler.address
         self._run = f"gwsieve-{uuid.uuid4().hex[:12]}"
-        self._numbers, self._n_threads = count(), 0
+        self._numbers = count()
+        self._threads: dict[str, int] = {}  # By worker.
         self._unfinished: set[Future] = set()
         self._installed = False
         self._closed = threading.Event()
@@ -74,7 +77,7 @@ class Cluster:
     def threads(self) -> int:
         if self._client.status != "running":
             raise self._lost()
-        return self._n_threads
+        return sum(self._threads.values())
 
     @contextmanager
     def share(self, state: object) -> Iterator[str]:
@@ -96,8 +99,23 @@ class Cluster:
     def keep(self, function: Function, shared: Sequence[str], item: Any) -> Future:
         return self._submit(load_and_hold, (function, shared, item))
 
-    def submit_beside(self, function: Function, shared: Sequence[str], kept: Future) -> Future:
-        self._unfinished.add(future := self._submit(run_task, (function, shared), kept))
+    def together(self, kept: Sequence[Future], most: int) -> list[list[int]]:
+        """Each worker's values, shared out among its threads. Those not yet loaded go alone."""
+        with self._talking():
+            holders = self._client.who_has(list(kept))
+        by_worker = defaultdict(list)
+        for index, future in enumerate(kept):
+            by_worker[min(holders.get(future.key) or [f"unloaded {index}"])].append(index)
+        groups = []
+        for worker, own in by_worker.items():
+            size = min(math.ceil(len(own) / self._threads.get(worker, 1)), most)
+            groups += [own[start : start + size] for start in range(0, len(own), size)]
+        return sorted(groups)
+
+    def submit_beside(
+        self, function: Function, shared: Sequence[str], kept: Sequence[Future]
+    ) -> Future:
+        self._unfinished.add(future := self._submit(run_task, (function, shared), *kept))
         return future
 
     def result(self, future: Future) -> Any:
@@ -126,7 +144,7 @@ class Cluster:
     def _submit(self, entry: Function, call: tuple, *kept: Future) -> Future:
         # Dask judges tasks by their key's first part. Those beside kept values must not be taken
         # for tasks that can run anywhere.
-        key = f"{self._run}-{entry.__name__}-{len(kept)}", next(self._numbers)
+        key = f"{self._run}-{entry.__name__}-{bool(kept)}", next(self._numbers)
         pickled = cloudpickle.dumps(call)
         with self._talking():
             return self._client.submit(entry, self._run, pickled, *kept, key=key)
@@ -162,11 +180,11 @@ class Cluster:
                 logger.debug("Cannot ask the scheduler for its workers.", exc_info=True)
             else:
                 now = time.monotonic()
-                self._n_threads = sum(threads.values())
+                self._threads = threads
                 if threads and len(threads) != n_workers:
                     level = logging.DEBUG if n_workers else logging.INFO
                     logger.log(
-                        level, "Workers: %d, with %d threads.", len(threads), self._n_threads
+                        level, "Workers: %d, with %d threads.", len(threads), sum(threads.values())
                     )
                 if not threads and (n_workers or now > reminded + REMIND_SECONDS):
                     self._report_waiting()

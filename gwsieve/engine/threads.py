@@ -33,8 +33,13 @@ class Threads:
 
     keep = submit
 
-    def submit_beside(self, function: Function, shared: Sequence[Any], kept: Future) -> Future:
-        return self._waiters.submit(lambda: self._get(function, *shared, kept.result()))
+    def together(self, kept: Sequence[Future], most: int) -> list[list[int]]:
+        return [[index] for index in range(len(kept))]
+
+    def submit_beside(
+        self, function: Function, shared: Sequence[Any], kept: Sequence[Future]
+    ) -> Future:
+        return self._waiters.submit(lambda: self._get(function, *shared, *map(Future.result, kept)))
 
     def result(self, future: Future) -> Any:
         return future.result()

@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from dask.sizeof import sizeof
 from dask.system import CPU_COUNT
 
 from gwsieve.blas import limit_blas
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 # Per thread: one task running and two ready, so that none idles while a result is saved.
 TASKS_PER_THREAD = 3
 TASK_SECONDS = 1.5  # A task of several items hands back the rest once it has run this long.
+TASK_BYTES = 32 << 20
 
 
 class Workers:
@@ -73,15 +75,19 @@ class Kept:
         `arguments` are sent to each worker once.
         """
         task = partial(_with_arguments, function)
+        # An answer is taken to be as large as the question, and a task holds all of its answers.
+        most = max(TASK_BYTES // max(sizeof(arguments), 1), 1)
+        groups = self._backend.together(self._futures, most)
         with self._backend.share(arguments) as handle:
 
             def submit(indices: list[int]) -> Any:
-                return self._backend.submit_beside(task, [handle], self._futures[indices[0]])
+                kept = [self._futures[index] for index in groups[indices[0]]]
+                return self._backend.submit_beside(task, [handle], kept)
 
             early: dict[int, Any] = {}
             turn = 0
-            for index, result in _as_finished(self._backend, submit, len(self._futures), 1):
-                early[index] = result
+            for number, results in _as_finished(self._backend, submit, len(groups), 1):
+                early.update(zip(groups[number], results, strict=True))
                 while turn in early:
                     yield early.pop(turn)
                     turn += 1
@@ -123,8 +129,8 @@ def _while_time_lasts(function: Function, *arguments: Any) -> list[Any]:
     return results
 
 
-def _with_arguments(function: Function, arguments: tuple[Any, ...], value: Any) -> list[Any]:
-    return [function(value, *arguments)]
+def _with_arguments(function: Function, arguments: tuple[Any, ...], *values: Any) -> list[Any]:
+    return [[function(value, *arguments) for value in values]]
 
 
 @contextmanager
