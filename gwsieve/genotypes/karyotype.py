@@ -41,6 +41,8 @@ def settle_genome(
         if settings.region or settings.gene:  # The plan covers only some of the chromosomes.
             names |= {canonical_chromosome(name) for file in files for name in file.chromosomes()}
         aliases = {} if names_rule_out_human(names) else _human_numbers(human, evidence)
+        if taken := [f"{name} for {aliases[name]}" for name in sorted(names & aliases.keys())]:
+            logger.info("Taking chromosome %s, as in humans. See --chr-set.", ", ".join(taken))
     is_haploid = declared < 0 if declared else _is_written_haploid(evidence)
     for name, own in evidence.items():
         expected = aliases.get(name, name)

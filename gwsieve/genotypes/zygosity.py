@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import lgamma, log
 
 import numpy as np
 from scipy.special import bdtr
@@ -88,8 +89,9 @@ class Zygosity:
             if len(own) and len(others) and self._sexes[other].are_present:
                 line = _FEW * others.mean()
                 n_own, n_others = (own > line).sum(), (others > line).sum()
-                pooled = (n_own + n_others) / (len(own) + len(others))
-                is_plain = bdtr(n_own, len(own), pooled) < _CHANCE
+                n_either = n_own + n_others
+                ways = _log_choose(len(own), n_own) + _log_choose(len(others), n_others)
+                is_plain = ways - _log_choose(len(own) + len(others), n_either) < log(_CHANCE)
                 if is_plain and n_own / len(own) < _FEW * n_others / len(others):
                     return sex
         return None
@@ -134,3 +136,7 @@ class Zygosity:
     @property
     def _length(self) -> int:
         return int(np.ptp(self._probe.positions))
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)

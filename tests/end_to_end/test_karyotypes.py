@@ -1,5 +1,6 @@
 """Chromosomes are told by what is declared, their names and their calls, in any species."""
 
+import gzip
 import json
 from dataclasses import replace
 
@@ -142,3 +143,11 @@ def test_snp_doubles_dosages_without_gt_too_and_takes_part_of_an_id(tmp_path):
     people = study.people.assign(ended=1)
     expected = gwsieve.survival_test(people.assign(rs2=study.dosages[0]), test="rs2", **flags)
     assert gwsieve.survival_test(people, snp="rs2", vcf=vcf, **flags).pvalue == expected.pvalue
+
+
+def test_chromosomes_are_found_past_the_start_of_an_ordinary_gzip(tmp_path, monkeypatch):
+    monkeypatch.setattr("gwsieve.genotypes.vcf.block.WINDOW_BYTES", 2**15)
+    settings = species(autosomes(29, 25) | {"30": "X"}).save(tmp_path / "g", "vcf")
+    path = tmp_path / "g.vcf"
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert gwsieve.scan(**settings).record.chromosome_aliases == {"30": "X"}

@@ -58,7 +58,9 @@ class VcfFile:
                 ", on one core" if isinstance(stream, Gzip) else "",
             )
         if isinstance(stream, Gzip):
-            return [VcfBlock(self.records, self.body, stream.end, 0, 1, stream.size, n_slices=2)]
+            # The second slice costs a whole pass, and shows nothing in human calls.
+            n_slices = 1 if self.declared.build and self.records.layout.gt_key != ABSENT else 2
+            return [VcfBlock(self.records, self.body, stream.end, 0, 1, stream.size, n_slices)]
         record_bytes = self._record_bytes()
         block_size = block_size or min(math.ceil(_BLOCK_BYTES / record_bytes), _BLOCK_VARIANTS)
         expansion = stream.expansion()
