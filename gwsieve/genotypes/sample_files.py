@@ -22,7 +22,7 @@ _OXFORD_TYPES = {"0", "B", "C", "D", "P"}
 def read_plink_samples(path: Path) -> Samples:
     """Read a .fam or a .psam. Without a header, the columns are those of a .fam."""
     text = read_text(path)
-    comments = re.match(r"(?:(?:#(?![FI]ID\s).*|[ \t]*)\n)*+", text)
+    comments = re.match(r"(?i)(?:(?:#(?![FI]ID\s).*|[ \t]*)\n)*+", text)
     assert comments
     columns = _read_columns(text[comments.end() :], path, comments[0].count("\n"))
     names = [column[0].removeprefix("#") for column in columns]

@@ -111,6 +111,7 @@ def test_a_pgen_may_come_with_a_bim_and_a_fam():
         ("a.psam", lambda raw: re.sub(rb"(\d)\n", rb"\1 x y\n", raw)),
         ("a.psam", lambda raw: raw.replace(b"\n", b"\tcity\n").replace(b"2\tcity", b"2\tNew York")),
         ("a.psam", lambda raw: raw.replace(b"\n", b"\tcity\n").replace(b"2\tcity", b"2\t")),
+        ("a.psam", bytes.lower),
         ("a.pvar", lambda raw: b"# made by hand\n##source=x\n#CHROMOSOMES 1 to 3\n" + raw),
     ],
 )
