@@ -1,7 +1,7 @@
 """Testing a batch of variants for several traits, with as few passes over it as they allow."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gwsieve.genotypes.genome import Ploidy
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.sums.class_sums import FeatureRows
 
-_TRAITS_PER_PASS = 16  # More would only take memory.
+TRAITS_PER_PASS = 16  # More would only take memory.
 
 
 class Scanner:
@@ -23,17 +23,23 @@ class Scanner:
         for trait, test in tests.items():
             by_samples[test.columns.tobytes()].append((trait, test))
         self._passes = [
-            _Pass(dict(group[start : start + _TRAITS_PER_PASS]))
+            _Pass(dict(group[start : start + TRAITS_PER_PASS]))
             for group in by_samples.values()
-            for start in range(0, len(group), _TRAITS_PER_PASS)
+            for start in range(0, len(group), TRAITS_PER_PASS)
         ]
 
-    def test(self, batch: Batch, ploidy: Ploidy = Ploidy.BY_SEX) -> dict[int, Tested]:
+    def test(
+        self, batch: Batch, ploidy: Ploidy = Ploidy.BY_SEX, traits: Container[int] | None = None
+    ) -> dict[int, Tested]:
+        """Test these `traits`, or all."""
         found, views = {}, Views(batch, ploidy)
         for each in self._passes:
+            tests = {t: test for t, test in each.tests.items() if traits is None or t in traits}
+            if not tests:
+                continue
             sums = each.rows.class_sums(batch.genotypes)
             census = each.census_taker.count(sums.of_features(each.census_places), views)
-            for trait, test in each.tests.items():
+            for trait, test in tests.items():
                 own = sums.of_features(each.places[trait])
                 found[trait] = test.test(census, each.cases.get(trait), own, batch)
         return found

@@ -81,6 +81,9 @@ class SavedParts:
     def __init__(self, paths: Sequence[Path], before_saving: Callable[[], None]) -> None:
         self._paths, self._before_saving = paths, before_saving
 
+    def __getitem__(self, tasks: slice) -> "SavedParts":
+        return SavedParts(self._paths[tasks], self._before_saving)
+
     def pending(self) -> list[int]:
         """The tasks that have no sound part yet."""
         saved = [index for index, path in enumerate(self._paths) if path.exists()]

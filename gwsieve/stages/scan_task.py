@@ -1,4 +1,4 @@
-"""The scan of one block: read it, test it for every trait, and return its rows."""
+"""The scan of one block: read it, test it for some traits, and return its rows."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,20 +31,21 @@ _EFFECTS = {
 _SMALLEST_P = np.finfo(float).tiny
 
 
-def scan_block(analysis: Analysis, source: Source) -> Part:
+def scan_block(analysis: Analysis, task: tuple[Source, range]) -> Part:
+    source, numbers = task
     models = analysis.models[source.sample_set]
     traits = [cohort.trait for cohort in models.cohorts]
     binary = any(trait.kind == "binary" for trait in traits)
     schema = result_schema(analysis.method, binary, interact=analysis.interact is not None)
-    tables = [[schema.empty_table()] for _ in traits]
+    tables = {number: [schema.empty_table()] for number in numbers}
     counts: Counter[str] = Counter()
     for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
         for kind, piece in _pieces(batch, analysis):
             chromosome, n_variants = piece.variants["chromosome"][0].as_py(), len(piece.variants)
             strata = analysis.strata(source.sample_set, kind, chromosome)
             counts[SEX_LINKED] += n_variants * (kind in HEMIZYGOUS_SEX)
-            tested = strata.scanner.test(piece, analysis.genome.ploidy(kind))
-            for number, trait in enumerate(traits):
+            tested = strata.scanner.test(piece, analysis.genome.ploidy(kind), numbers)
+            for number in numbers:
                 if number in tested:
                     found, stratum = tested[number], strata.traits[number]
                     if name := analysis.interact:
@@ -53,9 +54,9 @@ def scan_block(analysis: Analysis, source: Source) -> Part:
                 else:
                     failed = pa.repeat("fit_failed", n_variants)
                     columns = {"n": np.zeros(n_variants), "status": failed}
-                columns["phenotype"] = pa.repeat(trait.name, n_variants)
+                columns["phenotype"] = pa.repeat(traits[number].name, n_variants)
                 tables[number].append(_table(schema, piece.variants, columns))
-    return Part.of([pa.concat_tables(found).combine_chunks() for found in tables], counts)
+    return Part.of([pa.concat_tables(found).combine_chunks() for found in tables.values()], counts)
 
 
 def _pieces(batch: Batch, analysis: Analysis) -> Iterator[tuple[int, Batch]]:

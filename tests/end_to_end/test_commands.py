@@ -3,6 +3,7 @@ import sys
 
 import pandas as pd
 import pytest
+from end_to_end.studies import assert_same_table
 
 import gwsieve
 from gwsieve.cli.main import COMMANDS
@@ -107,3 +108,5 @@ def test_terminal_shows_a_screenful_of_many_hits_and_traits(shell, tmp_path, n_t
     done = shell("scan", **inputs, pheno_name=names, top=100_000, no_report=True, out=out)
     assert done.exit_code == 0 and 20 < len(done.output.splitlines()) < 55, done.output
     assert f"y{n_traits}: variants" in (out / "gwsieve.log").read_text()
+    alone = gwsieve.scan(**inputs, pheno_name=f"y{n_traits}").table
+    assert_same_table(gwsieve.read_results(out).table[-200:], alone)
