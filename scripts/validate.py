@@ -17,6 +17,7 @@ MODULES = (
     "power",
     "signals",
     "effects",
+    "genotyping",
     "survival",
     "additivity",
 )

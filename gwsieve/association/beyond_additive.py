@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwsieve.arrays import Floats, Singles
+from gwsieve.association.calibration import shift_terms
 from gwsieve.association.directions import Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.score_columns import TIME
@@ -14,7 +15,6 @@ from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, restrict_basis
-from gwsieve.stats.tails import normal_log_p
 
 _NOISE = 1e-8
 _PLAINLY_NOTHING = 1.5  # A |z| for which a closer look at the variance and tail is not worth it.
@@ -51,19 +51,26 @@ class AddedTerms:
         self._exhausted = self._fit.residual.std() <= _NOISE * self._null.residual.std()
 
     def dominance(self) -> float:
-        return self._log_p(self._heterozygous[None], [])
+        het, calibration = self._heterozygous, self._null.calibration
+        terms = shift_terms(het.sum(), len(het), het @ (1 - het))
+        spread = float(np.linalg.norm(project_off(self._basis, het)))
+        shift = float(calibration.shift @ terms) / max(spread, _NOISE)
+        return self._log_p(het[None], [], calibration.dominance, shift)
 
     def interaction(self, covariate: str | None) -> float:
         """With the directions of `covariate`, or with time if it has none."""
+        (inflation,) = self._null.calibration.of_interactions([covariate])
         if directions := [d for d in self._null.directions if d.covariate == covariate]:
             terms = np.array([self._adjusted * direction.values for direction in directions])
-            return self._log_p(terms, directions)
+            return self._log_p(terms, directions, inflation)
         fit, squares = self._fit, self._adjusted**2
         if not isinstance(fit, Cox) or self._exhausted or not (timed := fit.timed_residual()).any():
             return np.nan
         overlap = (squares * timed) @ fit.residual / (squares @ fit.residual**2)
         residual = timed - overlap * fit.residual
-        return _smoothed_log_p(self._adjusted[None], residual, fit.fitted, self._smoother([]))[0]
+        terms = self._adjusted[None]
+        z = _smoothed_z(terms, residual, self._smoother([])) / np.sqrt(inflation)
+        return score_log_p(z, terms, residual, fit.fitted)[0]
 
     def interactions(self) -> dict[str | None, tuple[float, float]]:
         """The log p and the prior weight of each covariate, of the fitted value, and of time."""
@@ -78,7 +85,10 @@ class AddedTerms:
         shapes = [self._heterozygous, self._fit.fitted**2, *(d.values**2 for d in directions)]
         return extend_basis(self._basis, np.array(shapes))
 
-    def _log_p(self, terms: Floats, directions: Sequence[Direction]) -> float:
+    def _log_p(
+        self, terms: Floats, directions: Sequence[Direction], inflation: float, shift: float = 0
+    ) -> float:
+        """`shift` is taken off each z, and `inflation` is its variance."""
         if self._exhausted:
             return np.nan
         fit, binary = self._fit, self._null.trait.kind == "binary"
@@ -88,19 +98,16 @@ class AddedTerms:
         new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
         added = added[new]
         z = added @ residual / np.linalg.norm(added, axis=1) / (1 if binary else residual.std())
-        if np.all(np.abs(z) < _PLAINLY_NOTHING):
-            log_p = normal_log_p(z)
-        elif binary:
-            log_p = score_log_p(z, added, residual, fit.fitted)
-        else:
-            log_p = _smoothed_log_p(added, residual, fit.fitted, self._smoother(directions))
+        if not binary and np.any(np.abs(z - shift) > _PLAINLY_NOTHING):
+            z = _smoothed_z(added, residual, self._smoother(directions))
+        log_p = score_log_p((z - shift) / np.sqrt(inflation), added, residual, fit.fitted)
         return combine_log_p(log_p[:, None], weights[new])[0]
 
 
-def _smoothed_log_p(terms: Floats, residual: Floats, fitted: Floats, smoother: Floats) -> Floats:
+def _smoothed_z(terms: Floats, residual: Floats, smoother: Floats) -> Floats:
     """Score each row of `terms`, with a residual variance that follows the basis `smoother`."""
     n_columns, n_samples = smoother.shape
     squares = terms**2
     variance = np.maximum(squares @ variance_profile(residual, smoother), squares.sum(axis=1) / 2)
     variance *= residual @ residual / max(n_samples - n_columns, 1)
-    return score_log_p(terms @ residual / np.sqrt(variance), terms, residual, fitted)
+    return terms @ residual / np.sqrt(variance)

@@ -4,12 +4,13 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.association.adjusted import Adjusted
+from gwsieve.association.corrections import corrected
 from gwsieve.association.effects import Estimator, Slopes, effect_columns
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import NullModel, fit_null_model
 from gwsieve.association.ratios import Ratios
-from gwsieve.association.relatives import MixedRatios, under_mixed_model
+from gwsieve.association.relatives import MixedRatios
 from gwsieve.association.score_columns import ScoreColumns
 from gwsieve.association.score_tails import ScoreTails
 from gwsieve.association.scores import N_CODINGS, Scorer
@@ -38,7 +39,7 @@ class Crossfit:
         self.null, self.basis, self.redundant = null, null.basis, null.redundant
         self._placing = columns, n_samples, hidden_sex
         self._columns = ScoreColumns(null)
-        self._scorer = Scorer(null.basis, self._columns.smoothers, additive_only=hidden_sex)
+        self.scorer = Scorer(null.basis, self._columns.smoothers, additive_only=hidden_sex)
         self._tails = ScoreTails(null, self._columns, columns, n_samples, own_residuals=hidden_sex)
         self._estimator: Estimator
         if null.trait.kind == "quantitative":
@@ -46,7 +47,7 @@ class Crossfit:
         else:
             self._estimator = MixedRatios(null) if null.left_out else Ratios(null)
         self._of_ratios = list(null.left_out.features) if null.left_out else []
-        owners = self._columns.owners
+        self.owners = owners = self._columns.owners
         self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
         self.labels: dict[str, tuple[str, ...]] = {
             "best_model": MODELS,
@@ -69,10 +70,9 @@ class Crossfit:
     def test(
         self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows
     ) -> dict[str, Floats]:
-        scores, weights = self._scorer.scores(sums, additive), self._columns.weights
+        scores, weights = self.scorer.scores(sums, additive), self._columns.weights
         last = len(sums.totals) - len(self._of_ratios)
-        if self.null.left_out:
-            scores = under_mixed_model(scores, self.null.left_out, sums, last)
+        scores = corrected(scores, self.null, self.owners, sums, last)
         log_p = self._tails.log_p(scores, sums, genotypes)
         log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])  # Dominant and recessive.
         codings, interactions = np.split(log_p, [N_CODINGS])

@@ -3,13 +3,14 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
 from gwsieve.arrays import Bools, Floats
+from gwsieve.association.calibration import Calibration
 from gwsieve.association.directions import (
     Direction,
     covariate_directions,
@@ -65,6 +66,7 @@ class NullModel:
     directions: tuple[Direction, ...]
     redundant: tuple[str, ...]
     left_out: LeftOut | None = None
+    calibration: Calibration = field(default_factory=Calibration)
 
     @cached_property
     def residual(self) -> Floats:
@@ -109,7 +111,8 @@ class NullModel:
         trait, basis = self.trait.take(rows), restrict_basis(self.basis, rows)
         directions = tuple(replace(d, values=d.values[rows]) for d in self.directions)
         left_out = self.left_out and self.left_out.take(rows)
-        return NullModel(trait, basis, regress(trait, basis), directions, self.redundant, left_out)
+        refitted = replace(self, trait=trait, basis=basis, regression=regress(trait, basis))
+        return replace(refitted, directions=directions, left_out=left_out)
 
     def under(self, left_out: LeftOut | None) -> "NullModel":
         """The same fit, with this mixed model."""

@@ -1,6 +1,4 @@
-"""What the mixed model changes in a variant's test: its scores' variances, and its effect."""
-
-from dataclasses import replace
+"""What the mixed model changes in an odds or hazard ratio."""
 
 import numpy as np
 
@@ -8,32 +6,10 @@ from gwsieve.arrays import Floats
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.ratios import Ratios
-from gwsieve.association.scores import CODINGS, Scores
-from gwsieve.mixed.model import LeftOut
+from gwsieve.association.scores import Scores
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 _TINY = 1e-9
-
-
-def under_mixed_model(scores: Scores, left_out: LeftOut, sums: ClassSums, first: int) -> Scores:
-    """Give the scores their ratios. The features from `first` on are those of `left_out`.
-
-    The model knows only additive effects. So of another coding, only the share that follows the
-    allele count has the variant's ratio, and the rest has 1, as the interactions do.
-    """
-    ratio = np.full(scores.score.shape[1], left_out.usual_ratio)
-    if len(left_out.features):
-        products = sums.centred(ADDITIVE, slice(first, None))
-        ratio = left_out.ratios(products, sums.centred_squares(ADDITIVE, first))
-    additive, dominant, _, heterozygote = (fit.left for fit in scores.adjusted)
-    # The dominant coding is the mean of the other two, which gives their product.
-    product = 2 * dominant - (additive + heterozygote) / 2
-    ratios = np.ones_like(scores.score)
-    for row, (one, two) in enumerate(CODINGS):
-        with_additive = two / 2 * additive + (one - two / 2) * product
-        share = with_additive**2 / np.maximum(additive * scores.adjusted[row].left, _TINY)
-        ratios[row] += share.clip(0, 1) * (ratio - 1)
-    return replace(scores, score=scores.score / np.sqrt(ratios), ratios=ratios)
 
 
 class MixedRatios:

@@ -88,9 +88,10 @@ class ScoreTails:
         for piece, dosages in genotypes.take(variants[strong]).analysed_pieces():
             for at, dosage in zip(strong[piece], dosages, strict=True):
                 coded = np.interp(dosage, [0, 1, 2], values[at])
-                ratio = scores.ratios[tests[at], variants[at]]
+                cell = tests[at], variants[at]
+                ratio = (scores.plain[cell] / scores.score[cell]) ** 2
                 refitted = strong_log_p(self._null, coded, which[at], self._own_residuals, ratio)
-                log_p[tests[at], variants[at]] = np.fmin(log_p[tests[at], variants[at]], refitted)
+                log_p[cell] = np.fmin(log_p[cell], refitted)
         return log_p
 
     def _structured(self, fit: Adjusted) -> Bools:

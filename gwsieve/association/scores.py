@@ -7,10 +7,11 @@ import numpy as np
 from gwsieve.arrays import Floats
 from gwsieve.association.adjusted import Adjusted, adjust
 from gwsieve.association.directions import SMALLEST_GROUP
-from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums
+from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums, as_mixture
 
 CODINGS = (ADDITIVE, (1.0, 1.0), (0.0, 1.0), HETEROZYGOTE)  # Of the minor allele.
 N_CODINGS = len(CODINGS)
+MIXTURES = np.array([as_mixture(coding) for coding in CODINGS])
 
 _LEAST_SHARE = 0.5  # Of the variance that equal residuals would give.
 
@@ -26,8 +27,10 @@ class Scores:
     thinning : float array
         The factor in `variance` from which samples were called: under 1 if many cases were not.
     ratios : float array
-        The mixed model's factor in the variance. `score` is already divided by its root, so it
+        The factor in the variance from `corrected`. `score` is already divided by its root, so it
         has the tails that it would have in unrelated samples.
+    plain : float array
+        The scores before that correction.
     """
 
     adjusted: list[Adjusted]
@@ -35,10 +38,19 @@ class Scores:
     variance: Floats
     thinning: Floats
     ratios: Floats
+    plain: Floats
 
     @property
     def z(self) -> Floats:
         return self.score / np.sqrt(self.variance)
+
+    def correlations(self) -> Floats:
+        """Of each adjusted coding with the additive one."""
+        lefts = np.array([fit.left for fit in self.adjusted])
+        additive, dominant, _, heterozygote = lefts
+        # The dominant coding is the mean of the other two, which gives their product.
+        products = MIXTURES @ [additive, 2 * dominant - (additive + heterozygote) / 2]
+        return (products / np.sqrt(np.maximum(additive * lefts, 1e-9))).clip(-1, 1)
 
 
 class Scorer:
@@ -67,13 +79,10 @@ class Scorer:
         thinning = self._thinning(sums, additive.left * relative)
         thinning = np.vstack([thinning[:1].repeat(N_CODINGS, axis=0), thinning[1:]])
         interactions = sums.centred(ADDITIVE, slice(main + 1, main + len(self._smoothers)))
-        return Scores(
-            adjusted,
-            np.vstack([*(sums.centred(coding, main) for coding in CODINGS), interactions]),
-            np.vstack([*variance, additive.left * relative[1:]]) * thinning * self._inflation,
-            thinning,
-            np.ones_like(thinning),
-        )
+        score = np.vstack([*(sums.centred(coding, main) for coding in CODINGS), interactions])
+        variances = np.vstack([*variance, additive.left * relative[1:]])
+        variances *= thinning * self._inflation
+        return Scores(adjusted, score, variances, thinning, np.ones_like(score), score)
 
     def _thinning(self, sums: ClassSums, variance: Floats) -> Floats:
         """Whatever the missing samples' squares exceed their smoothed values by, the rest lack."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,6 +12,8 @@ from pandas.util import hash_array
 
 from gwsieve.arrays import Bools
 from gwsieve.association.alleles import Filters
+from gwsieve.association.calibration import Calibration
+from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.method import Subjects
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import METHODS, TraitTest
@@ -54,8 +56,25 @@ class Models:
         self._filters = Filters(
             settings.maf, settings.mac, settings.geno, settings.min_info, settings.hwe
         )
+        self._calibrations: Sequence[Calibration] = [Calibration()] * len(cohorts)
         with ThreadPoolExecutor(n_threads) as pool:
             self._strata = {AUTOSOMAL: Strata(list(pool.map(self._fit, cohorts)))}
+
+    def calibrate(self, calibrations: Sequence[Calibration]) -> None:
+        """Give each trait its calibration. X and Y take that of the autosomes."""
+        self._calibrations = calibrations
+        self._strata = {AUTOSOMAL: self._calibrated(self.on(AUTOSOMAL).traits.values())}
+
+    def _calibrated(self, strata: Iterable[Stratum | None]) -> Strata:
+        def apply(stratum: Stratum | None, calibration: Calibration) -> Stratum | None:
+            if not (
+                stratum and calibration and isinstance(method := stratum.test.method, Crossfit)
+            ):
+                return stratum
+            method = method.refitted(replace(method.null, calibration=calibration))
+            return replace(stratum, test=stratum.test.using(method))
+
+        return Strata(list(map(apply, strata, self._calibrations)))
 
     def on(self, kind: int) -> Strata:
         kind = kind if kind in HEMIZYGOUS_SEX else AUTOSOMAL
@@ -63,7 +82,7 @@ class Models:
             with _FITTING:
                 if kind not in self._strata:
                     fit = partial(self._fit_sex_linked, kind)
-                    self._strata[kind] = Strata(list(map(fit, self.cohorts)))
+                    self._strata[kind] = self._calibrated(map(fit, self.cohorts))
         return self._strata[kind]
 
     def _fit_sex_linked(self, kind: int, cohort: Cohort) -> Stratum | None:

@@ -34,7 +34,7 @@ def strong_log_p(
 ) -> float:
     """Test a coding, NaN where missing, or past column 0 its product with that direction.
 
-    `ratio` is the mixed model's factor in the score's variance.
+    `ratio` is the factor by which corrections divide the score's square.
     """
     called = ~np.isnan(coded)
     null = null.take(called)

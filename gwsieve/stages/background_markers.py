@@ -80,9 +80,9 @@ class Background:
     genome: Genome
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "Background":
+    def of(cls, inputs: Inputs, block_variants: int = _BLOCK_VARIANTS) -> "Background":
         files: Sequence[GenotypeFile] = inputs.background_files or inputs.files
-        sources, sample_sets = plan_blocks(files, [], [_BLOCK_VARIANTS] * len(files))
+        sources, sample_sets = plan_blocks(files, [], [block_variants] * len(files))
         if not (inputs.background_files or inputs.wanted.regions):
             return cls(sources, sample_sets, inputs.genome)
         own = zip(inputs.sample_sets, inputs.cohorts, strict=True)

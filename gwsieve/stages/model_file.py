@@ -11,6 +11,7 @@ import numpy as np
 from deflate import crc32
 
 from gwsieve.arrays import Floats
+from gwsieve.association.calibration import Calibration
 from gwsieve.association.left_out import TraitFit
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.engine.identity import Input, describe_file
@@ -26,7 +27,7 @@ _CHECKSUM_BYTES = 4
 
 @dataclass(frozen=True)
 class StoredModel:
-    """All that the scan needs of the background. The last two fields go by `cohort_key`.
+    """All that the scan needs of the background. The last three fields go by `cohort_key`.
 
     Attributes
     ----------
@@ -39,6 +40,7 @@ class StoredModel:
     groups: dict[str, int]
     components: dict[str, Floats]
     fits: dict[str, TraitFit]
+    calibrations: dict[str, Calibration]
 
 
 def cohort_key(cohort: Cohort, settings: Settings) -> str:

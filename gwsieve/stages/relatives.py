@@ -9,10 +9,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
+from gwsieve.association.calibration import Calibration
 from gwsieve.association.crossfit import Crossfit
-from gwsieve.association.left_out import LeftOutModels, TraitFit
+from gwsieve.association.left_out import WHOLE_GENOME, LeftOutModels, TraitFit
 from gwsieve.association.null_model import NullModel
-from gwsieve.association.strata import Models
+from gwsieve.association.strata import Models, Stratum
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.engine.run import Run
 from gwsieve.errors import InputError
@@ -22,6 +23,7 @@ from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
 from gwsieve.stages.background import People, chromosome_groups, load_markers
 from gwsieve.stages.background_markers import Background, Candidates
+from gwsieve.stages.calibration import calibrate_traits
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.model_file import (
     StoredModel,
@@ -118,17 +120,41 @@ class Relatives:
             return principal_components(markers, places, self._settings.pcs, self._settings.seed)
 
     def mixed_models(self, models: Sequence[Models]) -> list[LeftOutModels] | None:
-        """Each set of samples' null models under their mixed models, if there are any."""
+        """Calibrate the null models, and give each set of samples' mixed models, if it has any."""
         if not self.stored:
-            fits = self._fits(models) if self.is_mixed else {}
-            if fits or self._components:
-                self._store(fits)
-        if not (stored := self.stored) or not stored.fits:
+            stored = self._model(self._fits(models) if self.is_mixed else {})
+            stored = replace(stored, calibrations=self._calibrations(models, stored))
+            if self._settings.model and (stored.fits or self._components):
+                write_model(self._settings.model, stored)
+                logger.info("The model is kept in %s.", self._settings.model)
+            self.stored = stored
+        for plain, keys in zip(models, self._keys, strict=True):
+            plain.calibrate([self.stored.calibrations.get(key, Calibration()) for key in keys])
+        return self._left_out(models, self.stored)
+
+    def _left_out(
+        self, models: Sequence[Models], stored: StoredModel
+    ) -> list[LeftOutModels] | None:
+        if not stored.fits:
             return None
         return [
             LeftOutModels(plain, [stored.fits[key] for key in keys], stored.groups)
             for plain, keys in zip(models, self._keys, strict=True)
         ]
+
+    def _calibrations(
+        self, models: Sequence[Models], stored: StoredModel
+    ) -> dict[str, Calibration]:
+        if self._settings.method != "crossfit":
+            return {}
+        self._stack.close()  # The workers need the model's markers no longer.
+        mixed = self._left_out(models, stored)
+        strata: dict[str, Stratum] = {}
+        for index, keys in enumerate(self._keys):
+            own = mixed[index].on(AUTOSOMAL, WHOLE_GENOME) if mixed else models[index].on(AUTOSOMAL)
+            strata |= dict(zip(keys, own.traits.values(), strict=True))
+        found = calibrate_traits(self._run, self._inputs, list(strata.values()))
+        return dict(zip(strata, found, strict=True))
 
     def _fits(self, models: Sequence[Models]) -> dict[str, TraitFit]:
         traits: dict[str, _Null] = {}
@@ -208,14 +234,13 @@ class Relatives:
             return f"{where} common autosomal variants only on chromosome {names[0]}"
         return f"{where} only {len(self._chosen):,} common autosomal variants"
 
-    def _store(self, fits: dict[str, TraitFit]) -> None:
+    def _model(self, fits: dict[str, TraitFit]) -> StoredModel:
+        if not (fits or self._components):
+            return StoredModel([], 0, {}, {}, {}, {})
         chosen, none = self._chosen, np.zeros((0, 0))
         groups = dict(
             zip(chosen.chromosomes.tolist(), chromosome_groups(chosen).tolist(), strict=True)
         )
         components = {key: self._components.get(key, none) for own in self._keys for key in own}
         files = describe_background(self._inputs) if self._settings.model else []
-        self.stored = StoredModel(files, len(chosen), groups, components, fits)
-        if self._settings.model:
-            write_model(self._settings.model, self.stored)
-            logger.info("The model is kept in %s.", self._settings.model)
+        return StoredModel(files, len(chosen), groups, components, fits, {})

@@ -71,6 +71,10 @@ class ClassSums:
         """Which variants have a dosage that is not a whole number."""
         return self.planes[3:, 0].sum(axis=0) > 0
 
+    def heterozygotes(self) -> tuple[Floats, Floats, Floats]:
+        """Their count, the called samples', and the dosages' uncertainty Σ s(1 − s)."""
+        return self.planes[0, 0], self.called(), self.planes[3:, 0].sum(axis=0)
+
     def take(self, variants: Ints) -> "ClassSums":
         filled = self.filled and replace(self.filled, slots=self.filled.slots[variants])
         planes = self.planes.take(variants, axis=2)
@@ -94,7 +98,7 @@ class ClassSums:
     def centred(self, coding: Coding, features: int | slice) -> Floats:
         """Σ (x − mean)·feature."""
         sums = self.coded(coding, features) - self.mean(coding) * self.called(features)
-        return self.filled.add_to(sums, _as_mixture(coding), features) if self.filled else sums
+        return self.filled.add_to(sums, as_mixture(coding), features) if self.filled else sums
 
     def centred_squares(self, coding: Coding, features: int | slice = 0) -> Floats:
         """Σ (x − mean)²·feature."""
@@ -105,12 +109,12 @@ class ClassSums:
         if between:  # A dosage varies less than a draw from its two classes would.
             squares -= one**2 * between[0] + (two - one) ** 2 * between[1]
         if self.filled:
-            a, h = _as_mixture(coding)
+            a, h = as_mixture(coding)
             self.filled.add_to(squares, (0, 0, a * a, 2 * a * h, h * h), features)
         return squares
 
 
-def _as_mixture(coding: Coding) -> tuple[float, float]:
+def as_mixture(coding: Coding) -> tuple[float, float]:
     """The shares of the additive and the heterozygote coding that make up `coding`."""
     return coding[1] / 2, coding[0] - coding[1] / 2
 

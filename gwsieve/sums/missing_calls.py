@@ -66,6 +66,9 @@ class MissingCalls:
             *by_variant,
             planes,
         )
+        # The kernel takes a genotype's variance from its shares, but dosages vary less than that.
+        drawn = np.maximum(means[0] * (2 - means[0]) - means[1], variances[0])
+        planes[:, 5:] *= (variances[0] / drawn)[needed, None, None]
         slots = np.full(len(candidates), -1)
         slots[variants] = np.arange(len(variants))
         return replace(sums, filled=Filled(slots, planes.transpose(1, 2, 0)[:, : len(sums.totals)]))

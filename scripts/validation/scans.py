@@ -1,7 +1,7 @@
 """What the studies of scans share: simulated cohorts, and the tests run on arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from scipy.special import stdtr
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
 from gwsieve.association.alleles import Filters
+from gwsieve.association.calibration import calibrate
+from gwsieve.association.marker_scores import score_markers
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.scanner import Scanner
@@ -50,7 +52,16 @@ class OneTrait:
         haploid = np.zeros(n, bool) if haploid is None else haploid
         subjects = Subjects(trait, covariates, np.arange(n), n, first_half, haploid, hidden_sex)
         self.method = METHODS[method].fit(subjects, seed)
-        self._scanner = Scanner({0: TraitTest(subjects, self.method, filters)})
+        self._test = TraitTest(subjects, self.method, filters)
+        self._scanner = Scanner({0: self._test})
+
+    def calibrate(self, markers: np.ndarray) -> None:
+        """Calibrate at these variants, taken to lie on 20 chromosomes in turn."""
+        test, stretches = self._test, np.arange(len(markers)) * 20 // len(markers)
+        scores = score_markers(self.method, test.columns, test.n_samples, [markers])
+        calibration = calibrate(scores, self.method.owners, stretches)
+        self.method = self.method.refitted(replace(self.method.null, calibration=calibration))
+        self._scanner = Scanner({0: test.using(self.method)})
 
     def test(self, genotypes: np.ndarray, first_position: int = 1) -> Tested:
         """`split` draws each variant's halves from its position."""

@@ -1,0 +1,34 @@
+"""Genotyping that differs between cases and controls gives no heterozygote hits."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from end_to_end.studies import null_study
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    """A fifth of the cases' heterozygotes are lost. Variant 0 has a true heterozygote effect."""
+    rng, study = np.random.default_rng(1), null_study(3_000, 400, frequency=0.4)
+    case = rng.logistic(size=3_000) + 0.8 * (study.dosages[0] == 1) > 0.4
+    draws = rng.random(study.dosages.shape)
+    dosages = np.where(
+        (study.dosages == 1) & (draws < 0.2 * case), 2 * (draws < 0.1), study.dosages
+    )
+    places = {"chromosome": (1 + np.arange(400) // 20).astype(str)}
+    places["position"] = 100_000 * np.arange(1, 401)
+    return replace(study, dosages=dosages).with_columns(y=case * 1).with_variant_columns(**places)
+
+
+@pytest.mark.parametrize("unrelated", [True, False])
+def test_only_the_true_effect_is_found(faulty, scan, unrelated):
+    table = scan(faulty, unrelated=unrelated)
+    assert np.flatnonzero(table["p_value"] < 1e-5).tolist() == [0]
+    assert 0.02 < np.mean(table["p_heterozygote"] < 0.05) < 0.08
+
+
+def test_a_region_is_calibrated_as_the_whole_genome_is(faulty, scan):
+    whole, region = scan(faulty, unrelated=True), scan(faulty, unrelated=True, region="3")
+    pd.testing.assert_frame_equal(region, whole[whole["chromosome"] == "3"].reset_index(drop=True))
