@@ -7,7 +7,9 @@ from gwsieve.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from gwsieve.report.result import ScanResult, read_results
+    from gwsieve.report.sets_result import SetsResult
     from gwsieve.scanning import scan
+    from gwsieve.scanning_sets import scan_sets
     from gwsieve.sieve.regressor import SieveRegressor
     from gwsieve.table_tests.additivity import additivity_test
     from gwsieve.table_tests.significance import significance_test
@@ -18,10 +20,12 @@ __all__ = [
     "InputError",
     "RunError",
     "ScanResult",
+    "SetsResult",
     "SieveRegressor",
     "additivity_test",
     "read_results",
     "scan",
+    "scan_sets",
     "significance_test",
     "survival_test",
 ]
@@ -29,10 +33,12 @@ __all__ = [
 # Imported on first use, so that `gwsieve --help` loads no numerical library.
 _HOMES = {
     "ScanResult": "report.result",
+    "SetsResult": "report.sets_result",
     "SieveRegressor": "sieve.regressor",
     "additivity_test": "table_tests.additivity",
     "read_results": "report.result",
     "scan": "scanning",
+    "scan_sets": "scanning_sets",
     "significance_test": "table_tests.significance",
     "survival_test": "table_tests.survival",
 }

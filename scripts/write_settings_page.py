@@ -18,7 +18,8 @@ Each setting is a flag (`--pheno-name a,b`), a key of a `--config` TOML file
 keywords win over the file, an unknown key is an error, and paths are relative to the current
 folder. `scripts/write_settings_page.py` writes this page.
 
-`gwsieve sets` takes them too, but for `--maf` and `--method`. Only it takes those for sets.
+`gwsieve sets` takes them too, but for `--maf`, `--hwe`, `--interact` and `--method`. Only it takes
+those for sets.
 """
 
 PREAMBLE = '''\

@@ -57,18 +57,23 @@ class LeftOutModels:
         return self._recent((kind, group, trait), lambda: self._stratum(kind, group, trait))
 
     def _stratum(self, kind: int, group: int, trait: int) -> Stratum:
+        plain, null = self._plain.on(kind).traits[trait], self.null(kind, group, trait)
+        method = plain.test.method
+        assert isinstance(method, Crossfit)
+        if null is method.null:
+            return plain
+        return replace(plain, test=plain.test.using(method.refitted(null)))
+
+    def null(self, kind: int, group: int, trait: int) -> NullModel:
         plain, fit = self._plain.on(kind).traits[trait], self.fits[trait]
         method, subjects = plain.test.method, plain.test.subjects
         assert isinstance(method, Crossfit)
-        if fit.model is None and not len(fit.trends):
-            return plain
         rows = np.isin(self._plain.cohorts[trait].columns, subjects.columns)  # X may have fewer.
         if (kind, trait) not in self._nulls:
             null = method.null.given(fit.trends[:, rows]) if len(fit.trends) else method.null
             self._nulls[kind, trait] = null
         null = self._nulls[kind, trait]
-        null = null.under(fit.model.left_out(group).take(rows)) if fit.model else null
-        return replace(plain, test=plain.test.using(method.refitted(null)))
+        return null.under(fit.model.left_out(group).take(rows)) if fit.model else null
 
     def _recent(self, key: tuple, make: Callable[[], Any]) -> Any:
         """Two threads may make the same entry at once, which is better than one waiting."""

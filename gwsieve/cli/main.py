@@ -11,6 +11,7 @@ from gwsieve.errors import InputError, RunError
 
 COMMANDS = (
     "scan",
+    "sets",
     "significance",
     "survival",
     "additivity",

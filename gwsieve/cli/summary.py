@@ -27,6 +27,10 @@ def print_summary(result: ScanResult, settings: Settings) -> None:
         best = result.hits.filter(result.hits["rank"].to_numpy() == 1)
         best = best.sort_by([("neg_log10_p", "descending")])
         tables, sentences = [_best_of_traits(result, best)], _findings_of_all(result, best)
+    print_tables(tables, sentences, settings)
+
+
+def print_tables(tables: list[str], sentences: list[str], settings: Settings) -> None:
     for table in filter(None, tables):
         click.echo(printable(f"\n{table}"))
     click.echo()
@@ -41,7 +45,7 @@ def _top_hits(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
     rows = [_cells(hit) for hit in hits[:n_rows].to_pylist()]
     more = f"; {len(hits) - n_rows:,} more in top_hits.tsv" if len(hits) > n_rows else ""
     heading = f"Top hits for {trait.name} (* p < {trait.threshold:.2g}{more})"
-    return f"{heading}\n{_aligned(rows)}" if rows else ""
+    return f"{heading}\n{aligned(rows)}" if rows else ""
 
 
 def _signals(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
@@ -60,7 +64,7 @@ def _signals(result: ScanResult, trait: TraitRecord, n_rows: int) -> str:
         for signal in signals[:n_rows]
     ]
     more = f" ({len(signals) - n_rows:,} more in signals.tsv)" if len(signals) > n_rows else ""
-    return f"Independent signals for {trait.name}{more}\n{_aligned(rows)}" if rows else ""
+    return f"Independent signals for {trait.name}{more}\n{aligned(rows)}" if rows else ""
 
 
 def _marked(name: str, row: Hit) -> str:
@@ -85,7 +89,7 @@ def _best_of_traits(result: ScanResult, best: pa.Table) -> str:
     ]
     more = f"; {len(best) - _ROWS:,} more traits in top_hits.tsv" if len(best) > _ROWS else ""
     heading = f"Each trait's best variant (* significant{more})"
-    return f"{heading}\n{_aligned(rows)}" if rows else ""
+    return f"{heading}\n{aligned(rows)}" if rows else ""
 
 
 def _cells(hit: Hit) -> dict[str, str]:
@@ -107,7 +111,7 @@ def _cells(hit: Hit) -> dict[str, str]:
     return cells
 
 
-def _aligned(rows: list[dict[str, str]]) -> str:
+def aligned(rows: list[dict[str, str]]) -> str:
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

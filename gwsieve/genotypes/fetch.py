@@ -127,9 +127,12 @@ class Catalogue:
 
     def covering(self, regions: Iterable[Region]) -> list[Source]:
         """The blocks that may have variants in `regions`, in the files' order."""
+        return [self._sources[index] for index in self.indices(regions)]
+
+    def indices(self, regions: Iterable[Region]) -> list[int]:
         found: set[int] = set()
         for region in regions:
             if region.chromosome in self._extents:
                 indices, starts, ends = self._extents[region.chromosome]
                 found.update(indices[(starts <= region.end) & (ends >= region.start)].tolist())
-        return [self._sources[index] for index in sorted(found)]
+        return sorted(found)

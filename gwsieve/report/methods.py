@@ -18,13 +18,19 @@ _NULL_MODELS = {"quantitative": "linear", "binary": "logistic", "survival": "Cox
 def methods_paragraph(run: FinishedRun) -> str:
     record = run.record
     test = {"crossfit": _crossfit, "split": _split}[record.setting("method")]
-    parts = [_data(record), _filters(record), *test(record), *record.notes, _significance(record)]
+    parts = [
+        data_sentence(record),
+        _filters(record),
+        *test(record),
+        *record.notes,
+        threshold_sentence(record),
+    ]
     return " ".join(part for part in [*parts, *_loci(run)] if part)
 
 
-def _data(record: RunRecord) -> str:
+def data_sentence(record: RunRecord, unit: str = "variant") -> str:
     first = record.traits[0]
-    variants = counted(sum(first.status_counts.values()), "variant")
+    variants = counted(sum(first.status_counts.values()), unit)
     build = f" ({record.build})" if record.build else ""
     names = [
         f"the time to an event ({trait.name})"
@@ -99,7 +105,7 @@ def _split(record: RunRecord) -> list[str]:
     ]
 
 
-def _significance(record: RunRecord) -> str:
+def threshold_sentence(record: RunRecord) -> str:
     levels = sorted(trait.threshold for trait in record.traits)
     low, high = (format_probability(level) for level in (levels[0], levels[-1]))
     threshold = f"p < {low}" if low == high else f"p < {low} to {high}"

@@ -12,10 +12,13 @@ from gwsieve.atomic import atomic_write
 from gwsieve.cohort.cohort import SAMPLE_LOSSES
 from gwsieve.report import (
     effects,
+    gene_wording,
     locus_charts,
     methods,
     regional,
     scan_charts,
+    sets_charts,
+    sets_wording,
     svg,
     verdicts,
     wording,
@@ -25,6 +28,7 @@ from gwsieve.report.listing import list_hits
 from gwsieve.results.faults import fault_warning
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.schema import REPORT_FILE
+from gwsieve.results.sets import FinishedSets
 
 # These keep the page small enough to mail, whatever the run.
 MAX_TRAITS_IN_FULL = 20
@@ -35,18 +39,22 @@ _NOTEBOOK_ROWS = 10
 def write_report(folder: Path, path: Path | None = None) -> Path:
     """Write the report of the finished run in `folder`, by default into that folder."""
     run = FinishedRun(folder)
+    if of_sets := run.record.kind == "sets":
+        run = FinishedSets(folder)
     path = run.destination(path or folder / REPORT_FILE)
     best = _best_hits(run)
     ranked = sorted(run.record.traits, key=lambda t: -best.get(t.name, {}).get("neg_log10_p", 0))
     in_full = {trait.name for trait in ranked[:MAX_TRAITS_IN_FULL]}
-    page = _templates().get_template("report.html")
+    page = _templates().get_template("sets.html" if of_sets else "report.html")
     text = page.render(
         run=run,
         record=run.record,
         fault=fault_warning(run.record.version),
         best=best,
         in_full=in_full,
-        inflated={trait.name for trait in ranked if wording.is_inflated(run, trait)},
+        inflated={
+            trait.name for trait in ranked if not of_sets and wording.is_inflated(run, trait)
+        },
         table_rows=MAX_TABLE_ROWS // max(len(in_full), 3),
     )
     with atomic_write(path) as temporary:
@@ -86,6 +94,9 @@ def _templates() -> jinja2.Environment:
         "locus_charts": locus_charts,
         "methods": methods,
         "scan_charts": scan_charts,
+        "gene_wording": gene_wording,
+        "sets_charts": sets_charts,
+        "sets_wording": sets_wording,
         "svg": svg,
         "wording": wording,
         "regional": regional,

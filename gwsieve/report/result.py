@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, TypeVar
 from gwsieve.errors import InputError
 from gwsieve.report import locus_charts, regional, scan_charts, verdicts, wording
 from gwsieve.report.chart import Chart
+from gwsieve.report.gene_wording import gene_finding
 from gwsieve.report.leading import leading_loci
+from gwsieve.report.sets_result import SetsResult
 from gwsieve.results.finished import FinishedRun, Hit
+from gwsieve.results.genes import read_gene_tests
 from gwsieve.results.record import TraitRecord
 from gwsieve.results.summaries import LocusSummary
 
@@ -54,12 +57,18 @@ class ScanResult(FinishedRun):
         """signals.tsv: each locus's independent signals. A folder from before 0.3.0 has none."""
         return self.signal_table.to_pandas()
 
+    @cached_property
+    def genes(self) -> "DataFrame":
+        """genes.tsv: one p-value for each gene that the scan named."""
+        return read_gene_tests(self.folder).to_pandas()
+
     def findings(self, trait: str | None = None) -> list[str]:
         """The result of `trait`, or of each trait, in a sentence, and any warning about it."""
         lines: list[str | None] = []
         for each in self.record.traits if trait is None else [self.trait(trait)]:
             lines += [
                 wording.finding(self, each),
+                gene_finding(self, each),
                 verdicts.signals_of_best_locus(self, each),
                 verdicts.flag_warning(self, each),
                 wording.inflation_warning(self, each),
@@ -142,9 +151,10 @@ class ScanResult(FinishedRun):
         return chart
 
 
-def read_results(folder: str | os.PathLike) -> ScanResult:
-    """Open the output folder of a finished scan."""
-    return ScanResult(Path(folder).expanduser())
+def read_results(folder: str | os.PathLike) -> ScanResult | SetsResult:
+    """Open the output folder of a finished scan, or of set tests."""
+    result = ScanResult(Path(folder).expanduser())
+    return SetsResult(result.folder) if result.record.kind == "sets" else result
 
 
 def _chosen(plottable: Sequence[tuple[Hit, Content]], variant: str | None) -> Content:

@@ -56,12 +56,12 @@ def tip_text(variant: Hit) -> str:
     return f"{name}\n{place(variant)}\np = {p}"
 
 
-def qq_chart(run: FinishedRun, trait: TraitRecord) -> Chart:
+def qq_chart(run: FinishedRun, trait: TraitRecord, part: str = "additive") -> Chart:
     from scipy.special import betaincinv
 
     series = [("neg_log10_p", BLUE, "Overall test")]
-    if "neg_log10_p_additive" in run.reader.schema.names:
-        series.insert(0, ("neg_log10_p_additive", ORANGE, "Additive part"))
+    if f"neg_log10_p_{part}" in run.reader.schema.names:
+        series.insert(0, (f"neg_log10_p_{part}", ORANGE, f"{part.title()} part"))
     n = trait.n_tested
     ranks = _spread_ranks(n, 80)
     expected = -np.log10(ranks / (n + 1))

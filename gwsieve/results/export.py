@@ -24,6 +24,8 @@ def export_results(
         rows = Rows(run.reader, [trait.name for trait in traits])
         write_tsv(out, rows.tables(out))
         return [out, *rows.index(out, run.reader.schema.get_field_index("chromosome"))]
+    if run.record.kind == "sets":
+        raise InputError(f"{form} is a format for single variants. For sets, use --format tsv.")
     if not run.record.has_effects:
         raise InputError(
             f"{form} needs effect sizes, which this scan's method does not give. "

@@ -3,9 +3,9 @@
 import logging
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -16,7 +16,6 @@ from gwsieve.errors import InputError
 from gwsieve.results.faults import fault_warning
 from gwsieve.results.reader import unreadable
 from gwsieve.results.schema import FORMAT_VERSION, RECORD_FILE, result_schema
-from gwsieve.results.top_hits import TraitOverview
 from gwsieve.settings import RUNNING, SETTINGS, Settings
 from gwsieve.variables import TraitKind
 
@@ -100,13 +99,32 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
         return self.settings.get(name, SETTINGS[name].default)
 
 
+class Overview(Protocol):
+    """What a trait's scan or its set tests found."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def status_counts(self) -> dict[str, int]: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def lambda_gc(self) -> float | None: ...
+    @property
+    def hits(self) -> Sized: ...
+    @property
+    def n_significant(self) -> int: ...
+    @property
+    def n_loci(self) -> int: ...
+
+
 class _Format(msgspec.Struct):
     version: str
     format_version: int
 
 
 def trait_record(
-    overview: TraitOverview,
+    overview: Overview,
     cohort: Cohort,
     redundant: Sequence[str],
     heritability: float | None = None,
@@ -132,9 +150,9 @@ def trait_record(
     )
 
 
-def reproducing_command(settings: Settings) -> str:
+def reproducing_command(settings: Settings, kind: str = "scan") -> str:
     """The shell command that gives the same results on any machine."""
-    words = ["gwsieve", "scan"]
+    words = ["gwsieve", kind]
     for name, setting in SETTINGS.items():
         value = getattr(settings, name)
         if setting.metavar == "TABLE" and value is not None:

@@ -7,11 +7,20 @@ FORMAT_VERSION = 1
 RESULTS_FILE = "results.parquet"
 TOP_HITS_FILE = "top_hits.tsv"
 SIGNALS_FILE = "signals.tsv"
+GENES_FILE = "genes.tsv"
+SET_VARIANTS_FILE = "set_variants.tsv"
 SUMMARIES_FILE = "summaries.json"
 RECORD_FILE = "run.json"
 REPORT_FILE = "report.html"
 # What goes with a table of results, and so is removed when that is replaced.
-DERIVED_FILES = (TOP_HITS_FILE, SIGNALS_FILE, SUMMARIES_FILE, REPORT_FILE)
+DERIVED_FILES = (
+    GENES_FILE,
+    SET_VARIANTS_FILE,
+    TOP_HITS_FILE,
+    SIGNALS_FILE,
+    SUMMARIES_FILE,
+    REPORT_FILE,
+)
 
 STATUSES = (
     "ok",

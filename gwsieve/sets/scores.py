@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsieve.arrays import Floats, Ints
+from gwsieve.arrays import Floats
 from gwsieve.association.directions import Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.sets.carriers import RareVariants
+from gwsieve.sets.corrections import Corrections
 from gwsieve.sets.scores_kernels import Model, fill_missing, score_rows, tail_sums
 from gwsieve.sets.sparse import Rows
 from gwsieve.stats.pools import Pools
@@ -16,38 +17,9 @@ from gwsieve.stats.tails import NORMAL_UP_TO, POWERS, normal_log_p
 from gwsieve.variables import standardise
 
 _LEAST_SHARE = 1e-3  # Of a row's sum of squares: with less left, the covariates contain the row.
+_UNSHARED_COPIES = 10
 _NORMAL_UP_TO = 9.2  # Jarque and Bera's statistic at 1%.
 _LEAST_JUDGES = 4_000  # Fewer samples must look as normal as so many would.
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """What missing calls do to some rows.
-
-    Attributes
-    ----------
-    shifts : float array, shape (n_rows, n_directions)
-        What they add to the scores, once filled.
-    inflation : float array, shape (n_rows,)
-        The called samples' residual variance over the model's. It is over 1 where, say, only
-        controls are missing.
-    doubt : float
-        The shifts' standard error, as a share of them.
-    """
-
-    shifts: Floats
-    inflation: Floats
-    doubt: float = 0.0
-
-    @classmethod
-    def stack(cls, pieces: Sequence["Gaps"]) -> "Gaps":
-        return cls(np.vstack([p.shifts for p in pieces]), np.hstack([p.inflation for p in pieces]))
-
-    def summed(self, starts: Ints, members: Ints, weights: Floats, counts: Floats) -> "Gaps":
-        """Those of sums of rows, none of them empty. `counts` are the members' alleles."""
-        shifts = np.add.reduceat(self.shifts[members] * weights[:, None], starts[:-1])
-        inflated = np.add.reduceat(self.inflation[members] * counts, starts[:-1])
-        return Gaps(shifts, inflated / np.add.reduceat(counts, starts[:-1]))
 
 
 @dataclass(frozen=True)
@@ -60,6 +32,7 @@ class Scores:
     score: Floats
     variance: Floats
     log_p: Floats
+    ratio: Floats
     information: Floats
     fits: Floats
     moments: Floats
@@ -100,31 +73,37 @@ class Scorer:
         self._pool_shares = self._pools.members.mean(axis=1)
         self._totals = np.array([np.sum(null.residual**2), variance.sum()])
         self._is_normal = null.even and _looks_normal(null.residual)
+        self._usual_ratio = null.left_out.usual_ratio if null.left_out else 1.0
         self._scale = null.residual.std()
 
-    def gaps(self, variants: RareVariants, missing: Rows) -> Gaps:
+    def corrections(self, variants: RareVariants, missing: Rows) -> Corrections:
         n_variants = len(variants.count)
         shifts, lost = np.zeros((n_variants, len(self.model.leaks))), np.zeros((n_variants, 2))
         fill_missing(variants.carriers, missing, self.model, shifts, lost)
         observed, expected = (1 - lost / self._totals).T
-        return Gaps(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1))
+        # Relatives share a common allele, but the carriers of a very rare one may be unrelated.
+        unshared = _UNSHARED_COPIES / np.maximum(variants.count, _UNSHARED_COPIES)
+        ratio = self._usual_ratio + max(1 - self._usual_ratio, 0) * unshared
+        return Corrections(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1), ratio)
 
-    def test(self, rows: Rows, gaps: Gaps, directions: bool = False) -> Scores:
+    def test(self, rows: Rows, corrections: Corrections, directions: bool = False) -> Scores:
         """Test each row's main effect and, with `directions`, its product with each of them."""
-        n_rows, n_tests = len(gaps.shifts), len(self.model.leaks) if directions else 1
+        n_rows, n_tests = len(corrections.shifts), len(self.model.leaks) if directions else 1
         fits, moments = np.zeros((2, n_rows, len(self.model.spreads)))
         (score, variance), squares = np.zeros((2, n_rows, n_tests)), np.zeros((n_rows, 3))
         score_rows(rows, self.model, fits, moments, score, variance, squares)
-        score += gaps.shifts[:, :n_tests]
+        score += corrections.shifts[:, :n_tests]
         information = squares[:, 0] - np.vecdot(fits, fits)
         variance[information <= _LEAST_SHARE * squares[:, 0]] = np.nan
         variance[variance <= 0] = np.nan
-        inflation = gaps.inflation
+        inflation = corrections.inflation
         if self._own_residuals:
             inflation = np.fmax(inflation, squares[:, 2] / np.maximum(squares[:, 1], 1e-300))
-        inflation = inflation + (gaps.doubt * gaps.shifts[:, 0]) ** 2 / variance[:, 0]
-        log_p = self._log_p(rows, fits, score / np.sqrt(inflation)[:, None], variance)
-        return Scores(score, variance, log_p, information, fits, moments)
+        inflation = inflation + (corrections.doubt * corrections.shifts[:, 0]) ** 2 / variance[:, 0]
+        plain = score / np.sqrt(inflation)[:, None]
+        plain[:, 0] /= np.sqrt(corrections.ratio)
+        log_p = self._log_p(rows, fits, plain, variance)
+        return Scores(score, variance, log_p, corrections.ratio, information, fits, moments)
 
     def _log_p(self, rows: Rows, fits: Floats, score: Floats, variance: Floats) -> Floats:
         """Normal tails, and beyond them the saddlepoint's, given who the carriers are."""
@@ -158,5 +137,7 @@ def _looks_normal(residual: Floats) -> bool:
 
 def _relative_variances(null: NullModel) -> Floats:
     if null.trait.kind == "binary":
-        return null.regression.variance / null.regression.variance.mean()
+        variance = null.regression.variance
+        variance = variance * (null.left_out.weights(variance) ** 2 if null.left_out else 1)
+        return variance / variance.mean()
     return np.ones(len(null.residual)) if null.even else null.variance_profile()

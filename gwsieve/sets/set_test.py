@@ -9,8 +9,9 @@ from gwsieve.arrays import Floats, Ints
 from gwsieve.association.directions import SMALLEST_GROUP, Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.sets.carriers import RareVariants
+from gwsieve.sets.corrections import Corrections
 from gwsieve.sets.effects import burden_effects
-from gwsieve.sets.scores import Gaps, Scorer, Scores
+from gwsieve.sets.scores import Scorer, Scores
 from gwsieve.sets.skat_kernels import skat_tails
 from gwsieve.sets.sparse import Rows, ranges, sum_rows
 from gwsieve.sets.terms import Terms, make_terms
@@ -56,21 +57,30 @@ class SetTest:
         self._owners = np.array([-1 if o is None else self.covariates.index(o) for o in owners])
 
     def test(
-        self, variants: RareVariants, gaps: Gaps, starts: Ints, members: Ints, effects: bool = True
+        self,
+        variants: RareVariants,
+        corrections: Corrections,
+        starts: Ints,
+        members: Ints,
+        effects: bool = True,
     ) -> dict[str, Floats]:
         """Test the sets ``members[starts[s]:starts[s + 1]]``; every member has a minor allele.
 
         Give counts, `log_p`, each `log_p_<part>`, and with `effects` the burden's. `best_part` and
         `best_covariate` index PARTS and `covariates`. NaN is none.
         """
-        terms = make_terms(variants, gaps, starts, members, self._max_maf, self._n_samples)
-        singles = self.scorer.test(terms.rows, terms.gaps)
+        terms = make_terms(variants, corrections, starts, members, self._max_maf, self._n_samples)
+        singles = self.scorer.test(terms.rows, terms.corrections)
         firsts, stops = terms.starts[:-1], terms.starts[1:]
         rows, burden = self._burden(terms, firsts, stops, directions=True)
         two_hits = find_two_hits(variants, starts, members, self._n_samples)
         if self.null.trait.kind == "quantitative":  # Then even a lone carrier's residual counts.
-            each = make_terms(variants, gaps, starts, members, self._max_maf, self._n_samples, 0)
-            skat = self._skat(each, self.scorer.test(each.rows, each.gaps), starts[:-1], starts[1:])
+            each = make_terms(
+                variants, corrections, starts, members, self._max_maf, self._n_samples, 0
+            )
+            skat = self._skat(
+                each, self.scorer.test(each.rows, each.corrections), starts[:-1], starts[1:]
+            )
         else:
             skat = self._skat(terms, singles, firsts, stops)
         parts = np.array(
@@ -79,7 +89,7 @@ class SetTest:
                 skat,
                 self._rarest(terms, singles),
                 _best_singles(singles.log_p[:, 0], terms.starts),
-                self._two_hits(two_hits, variants, gaps, starts, members),
+                self._two_hits(two_hits, variants, corrections, starts, members),
                 combine_log_p(burden.log_p[:, 1:].T, self._weights),
             ]
         )
@@ -98,11 +108,13 @@ class SetTest:
             **{name: self._per_allele * values for name, values in sizes.items()},
         }
 
-    def terms(self, variants: RareVariants, gaps: Gaps, members: Ints) -> tuple[Terms, Scores]:
+    def terms(
+        self, variants: RareVariants, corrections: Corrections, members: Ints
+    ) -> tuple[Terms, Scores]:
         """One set's terms, each tested alone."""
         starts = np.array([0, len(members)])
-        terms = make_terms(variants, gaps, starts, members, self._max_maf, self._n_samples)
-        return terms, self.scorer.test(terms.rows, terms.gaps)
+        terms = make_terms(variants, corrections, starts, members, self._max_maf, self._n_samples)
+        return terms, self.scorer.test(terms.rows, terms.corrections)
 
     def _burden(
         self, terms: Terms, firsts: Ints, stops: Ints, directions: bool = False
@@ -110,13 +122,13 @@ class SetTest:
         starts, members = ranges(firsts, stops)
         ones = np.ones(len(members))
         rows = sum_rows(terms.rows, starts, members, ones, self._n_samples)
-        gaps = terms.gaps.summed(starts, members, ones, terms.count[members])
-        return rows, self.scorer.test(rows, gaps, directions)
+        corrections = terms.corrections.summed(starts, members, ones, terms.count[members])
+        return rows, self.scorer.test(rows, corrections, directions)
 
     def _skat(self, terms: Terms, singles: Scores, firsts: Ints, stops: Ints) -> Floats:
         """Each score first shrinks to the normal one that has its p-value."""
         size = normal_score(singles.log_p[:, 0]) * np.sqrt(singles.variance[:, 0])
-        size = np.minimum(size, np.abs(singles.score[:, 0]))
+        size = np.minimum(size, np.abs(singles.score[:, 0]) / np.sqrt(singles.ratio))
         scores, log_p = np.nan_to_num(np.copysign(size, singles.score[:, 0])), np.empty(len(firsts))
         skat_tails(
             terms.rows,
@@ -141,15 +153,24 @@ class SetTest:
         return combine_log_p(log_p.reshape(-1, log_p.shape[2]), np.ones(2 * log_p.shape[1]))
 
     def _two_hits(
-        self, rows: Rows, variants: RareVariants, gaps: Gaps, starts: Ints, members: Ints
+        self,
+        rows: Rows,
+        variants: RareVariants,
+        corrections: Corrections,
+        starts: Ints,
+        members: Ints,
     ) -> Floats:
         """A filled call is a second hit as often as a called allele is one of exactly two."""
         counts = variants.count[members]
         shares = 2 * rows.totals(rows.values == 2) / np.add.reduceat(counts, starts[:-1])
-        gaps = gaps.summed(starts, members, shares.clip(max=1).repeat(np.diff(starts)), counts)
-        gaps = replace(gaps, doubt=_ROUGH)
+        corrections = corrections.summed(
+            starts, members, shares.clip(max=1).repeat(np.diff(starts)), counts
+        )
+        corrections = replace(corrections, ratio=corrections.ratio.clip(1), doubt=_ROUGH)
         enough = np.minimum(rows.lengths, self._n_samples - rows.lengths) >= SMALLEST_GROUP
-        log_p = self.scorer.test(rows._replace(values=np.ones_like(rows.values)), gaps).log_p[:, 0]
+        log_p = self.scorer.test(
+            rows._replace(values=np.ones_like(rows.values)), corrections
+        ).log_p[:, 0]
         return np.where(enough & (not self._hidden_sex), log_p, np.nan)
 
     def _best_covariate(self, burden: Scores, best_part: Floats) -> Floats:

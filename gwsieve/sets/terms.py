@@ -6,7 +6,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.sets.carriers import RareVariants
-from gwsieve.sets.scores import Gaps
+from gwsieve.sets.corrections import Corrections
 from gwsieve.sets.sparse import Rows, sum_rows
 
 COLLAPSED_UP_TO = 10  # Copies of the minor allele.
@@ -29,7 +29,7 @@ class Terms:
 
     starts: Ints
     rows: Rows
-    gaps: Gaps
+    corrections: Corrections
     first_variant: Ints
     n_variants: Ints
     count: Floats
@@ -43,7 +43,7 @@ def beta_weights(frequency: Floats) -> Floats:
 
 def make_terms(
     variants: RareVariants,
-    gaps: Gaps,
+    corrections: Corrections,
     starts: Ints,
     members: Ints,
     max_maf: float,
@@ -66,7 +66,7 @@ def make_terms(
     return Terms(
         term_starts,
         sum_rows(variants.carriers, first_members, members, weights, n_samples),
-        gaps.summed(first_members, members, weights, counts),
+        corrections.summed(first_members, members, weights, counts),
         members[first_members[:-1]],
         np.diff(first_members),
         np.add.reduceat(counts, first_members[:-1]),

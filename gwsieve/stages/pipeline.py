@@ -1,7 +1,7 @@
 """The stages of a scan, in order."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import zip_longest
 
 import msgspec
@@ -9,14 +9,20 @@ import msgspec
 from gwsieve.association.strata import Stratum, knows_sex
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.protocol import GenotypeFile
-from gwsieve.results.record import RunRecord, reproducing_command, trait_record, write_record
-from gwsieve.results.top_hits import TraitOverview
+from gwsieve.results.record import (
+    Overview,
+    RunRecord,
+    reproducing_command,
+    trait_record,
+    write_record,
+)
 from gwsieve.settings import Settings
 from gwsieve.stages.follow_up import follow_up
+from gwsieve.stages.gene_tests import join_by_gene
 from gwsieve.stages.inputs import Inputs, read_inputs
 from gwsieve.stages.null_models import Analysis, fit_null_models
 from gwsieve.stages.scan_task import SEX_LINKED
-from gwsieve.stages.variants import Scanned, ScanStage
+from gwsieve.stages.variants import ScanStage
 
 logger = logging.getLogger(__name__)
 
@@ -33,41 +39,47 @@ def run_stages(
     with run.workers.sharing(analysis) as workers:
         scanned = scan_stage(run, workers, inputs)
         overviews = follow_up(run, workers, inputs, scanned)
-    _record(run, inputs, analysis, scanned, overviews)
+    join_by_gene(run, settings)
+    sex_linked = bool(scanned.parts.counts[SEX_LINKED])
+    record_run(run, inputs, analysis, overviews, scanned.left_out, sex_linked)
     run.complete()
 
 
-def _record(
+def record_run(
     run: Run,
     inputs: Inputs,
     analysis: Analysis,
-    scanned: Scanned,
-    overviews: Sequence[TraitOverview],
+    overviews: Sequence[Overview],
+    left_out: Mapping[str, int],
+    sex_linked: bool,
 ) -> None:
+    """Write run.json, for a scan or for set tests."""
+    kind = run.folder.identity.kind
     heritabilities = [fit.heritability for fit in analysis.mixed[0].fits] if analysis.mixed else []
     traits = [
         trait_record(overview, each.cohort, each.test.method.redundant, heritability)
         for overview, each, heritability in zip_longest(overviews, analysis.traits, heritabilities)
     ]
     record = RunRecord(
-        command=reproducing_command(inputs.settings),
+        kind=kind,
+        command=reproducing_command(inputs.settings, kind),
         settings=run.folder.identity.settings,
         inputs=msgspec.to_builtins(run.folder.identity.inputs),
         build=inputs.build,
         chromosome_aliases=dict(inputs.genome.aliases),
         knows_reference=all(file.declared.knows_reference for file in inputs.files),
-        left_out=scanned.left_out,
+        left_out=dict(left_out),
         traits=traits,
         n_background_markers=analysis.n_markers,
-        notes=_method_notes(
-            inputs.settings, analysis.traits, bool(scanned.parts.counts[SEX_LINKED])
-        ),
+        notes=_method_notes(inputs.settings, analysis.traits, sex_linked),
         timings=run.timings,
     )
     write_record(run.folder.path, record)
     for trait in traits:
         counts = [f"{count:,} {status}" for status, count in trait.status_counts.items() if count]
-        logger.info("%s: variants %s", trait.name, ", ".join(counts))
+        logger.info(
+            "%s: %s %s", trait.name, "variants" if kind == "scan" else kind, ", ".join(counts)
+        )
 
 
 def _method_notes(

@@ -19,7 +19,7 @@ def run_sets():
         variants, missing = finder.find(pack(np.vstack(genes)))
         rare, owners = variants.count > 0, np.arange(len(genes)).repeat([len(g) for g in genes])
         test, starts = SetTest(null, max_maf), starts_of(np.bincount(owners[rare]))
-        gaps = test.scorer.gaps(variants, missing)
-        return null, test.test(variants, gaps, starts, np.flatnonzero(rare))
+        corrections = test.scorer.corrections(variants, missing)
+        return null, test.test(variants, corrections, starts, np.flatnonzero(rare))
 
     return run
