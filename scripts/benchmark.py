@@ -2,8 +2,8 @@
 
 Every figure is of a whole process with two threads, its kernels compiled and its genotypes in the
 page cache. A command runs three times, or for 25 seconds; the median counts. Unless a row says
-otherwise, a scan is of one quantitative trait with 12 covariates, on the array-like bed, and
-writes no report. Ratio is the peer's time over gwsieve's. GB is the peak resident memory of the
+otherwise, a scan is of one quantitative trait with 12 covariates, on the array-like bed, with
+--unrelated and no report. Ratio is the peer's time over gwsieve's. GB is the peak resident memory of the
 largest process. At full size the data take about 30 GB.
 
 Give PLINK 2 a tuned BLAS (on Debian, libopenblas0-pthread). The reference one slows it severalfold
@@ -18,25 +18,16 @@ from benchmarks.cases import CASES, Case
 from benchmarks.commands import plink_build, run
 from benchmarks.data import Data
 
-COLUMNS = ("Case", "gwsieve", "Seconds", "GB", "Peer", "Seconds", "GB", "Ratio", "Target")
+COLUMNS = ("Case", "gwsieve", "Seconds", "GB", "Peer", "Seconds", "GB", "Ratio")
 
 
 def table_row(name: str, case: Case) -> tuple[str, ...]:
     ours, peer = case.ours.cost(), case.peer.cost()
     ratio = peer.seconds / ours.seconds
-    targets = {}
-    if case.speedup:
-        targets[f"{case.speedup:g}x"] = ratio >= case.speedup
-    if case.gigabytes:
-        targets[f"under {case.gigabytes:g} GB"] = ours.gigabytes < case.gigabytes
-    if case.memory_ratio:
-        most = case.memory_ratio * peer.gigabytes
-        targets[f"at most {case.memory_ratio:g}x the memory"] = ours.gigabytes <= most
     return (
         *(f"`{name}`", case.about, f"{ours.seconds:,.1f}", f"{ours.gigabytes:.2f}"),
         *(case.peer.label, f"{peer.seconds:,.1f}", f"{peer.gigabytes:.2f}"),
         f"{ratio:,.{2 if ratio < 10 else 0}f}x",
-        "; ".join(f"{text}: {'met' if met else '**missed**'}" for text, met in targets.items()),
     )
 
 

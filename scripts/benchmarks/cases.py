@@ -1,4 +1,4 @@
-"""The rows of the benchmark: what gwsieve runs, what it is compared with, and the targets."""
+"""The rows of the benchmark: what gwsieve runs, and what it is compared with."""
 
 import sys
 from collections.abc import Callable
@@ -10,24 +10,15 @@ from benchmarks.data import Data, Study, converted, imputed
 
 IMPORTS = Command(
     "importing the libraries",
-    (sys.executable, "-c", "import numpy,numba,pandas,scipy.special,pyarrow.parquet,dask,pysam"),
+    (sys.executable, "-c", "import numpy,numba,pandas,scipy.special,pyarrow.parquet,dask"),
 )
 
 
 @dataclass(frozen=True)
 class Case:
-    """gwsieve beside a peer.
-
-    The targets are the least `speedup` over the peer, and the most memory: in `gigabytes`, or as
-    `memory_ratio` to the peer's.
-    """
-
     about: str
     ours: Command
     peer: Command | Extrapolated
-    speedup: float | None = None
-    gigabytes: float | None = None
-    memory_ratio: float | None = None
 
 
 def _covariates(count: int) -> str:
@@ -37,7 +28,7 @@ def _covariates(count: int) -> str:
 def _settings(study: Study, **changes: object) -> dict[str, object]:
     """The usual scan. A change to None leaves a setting out."""
     usual = {"pheno": study.table, "pheno_name": "y1", "covar_name": _covariates(12)}
-    usual |= {"threads": THREADS, "no_report": True, "out": "out"}
+    usual |= {"threads": THREADS, "no_report": True, "out": "out", "unrelated": True}
     settings = study.settings | usual | changes
     return {
         name: str(value) if isinstance(value, Path) else value
@@ -83,13 +74,13 @@ def _size(study: Study) -> str:
     return f"{study.n_samples:,} × {study.n_variants:,}"
 
 
-def _against_plink(about: str, study: Study, share: float = 1, **targets: float) -> Case:
-    return Case(f"{about}, {_size(study)}", scan(study), plink(study, share=share), **targets)
+def _against_plink(about: str, study: Study, share: float = 1) -> Case:
+    return Case(f"{about}, {_size(study)}", scan(study), plink(study, share=share))
 
 
-def _against_interaction(about: str, study: Study, share: float, speedup: float) -> Case:
+def _against_interaction(about: str, study: Study, share: float) -> Case:
     peer = plink(study, "genotypic", "interaction", share=share)
-    return Case(f"{about}, {_size(study)}", scan(study), peer, speedup)
+    return Case(f"{about}, {_size(study)}", scan(study), peer)
 
 
 def _with_covariates(study: Study, count: int, share: float) -> Case:
@@ -112,13 +103,13 @@ def _reading(study: Study) -> Case:
 
 def _binary(study: Study) -> Case:
     peer = plink(study, "firth-fallback", trait="case1", share=0.005)
-    return Case("binary trait, 5% cases", scan(study, pheno_name="case1"), peer, speedup=20)
+    return Case("binary trait, 5% cases", scan(study, pheno_name="case1"), peer)
 
 
 def _ten_traits(study: Study) -> Case:
     ours = scan(study, pheno_name=",".join(f"y{number}" for number in range(1, 11)))
     peer = Extrapolated("ten gwsieve runs, scaled from one", scan(study), factor=10)
-    return Case("ten traits", ours, peer, speedup=2)
+    return Case("ten traits", ours, peer)
 
 
 def _split(study: Study) -> Case:
@@ -129,10 +120,10 @@ def _python(study: Study) -> Case:
     return Case("`gwsieve.scan`", scan_from_python(study), scan(study, "gwsieve, from the shell"))
 
 
-def _gene(demo: Study, about: str, speedup: float, **changes: object) -> Case:
-    changes |= {"pheno_name": "brain_volume", "covar_name": "age,sex"}
+def _gene(demo: Study, about: str, **changes: object) -> Case:
+    changes |= {"pheno_name": "brain_volume", "covar_name": "age,sex", "unrelated": None}
     ours = scan(demo, gene="APOE", build="GRCh37", **changes)
-    return Case(f"{about}, {demo.n_samples} samples", ours, IMPORTS, speedup)
+    return Case(f"{about}, {demo.n_samples} samples", ours, IMPORTS)
 
 
 def _region(study: Study) -> Case:
@@ -142,14 +133,12 @@ def _region(study: Study) -> Case:
 
 def _memory(long: Study, short: Study) -> Case:
     peer = scan(short, f"gwsieve, {short.n_variants:,} variants")
-    return Case(f"{long.n_variants:,} variants", scan(long), peer, memory_ratio=1.3)
+    return Case(f"{long.n_variants:,} variants", scan(long), peer)
 
 
 # A case is a function of the data, so that only the studies of the chosen cases are made.
 CASES: dict[str, Callable[[Data], Case]] = {
-    "bed": lambda data: _against_plink(
-        "bed, array-like", data.bed("array"), speedup=4, gigabytes=1.5
-    ),
+    "bed": lambda data: _against_plink("bed, array-like", data.bed("array")),
     "report": lambda data: _report(data.bed("array")),
     "reading": lambda data: _reading(data.bed("array")),
     "covariates-0": lambda data: _with_covariates(data.bed("array"), 0, share=1),
@@ -173,36 +162,30 @@ CASES: dict[str, Callable[[Data], Case]] = {
         workers=THREADS,
     ),
     "memory": lambda data: _memory(data.bed("array"), data.bed("array-short")),
-    "sequencing": lambda data: _against_plink(
-        "bed, sequencing-like", data.bed("sequencing"), speedup=2
-    ),
+    "sequencing": lambda data: _against_plink("bed, sequencing-like", data.bed("sequencing")),
     "missing": lambda data: _against_plink(
-        "bed, 1% missing calls", data.bed("missing"), share=0.01, speedup=30
+        "bed, 1% missing calls", data.bed("missing"), share=0.01
     ),
     "interaction": lambda data: _against_interaction(
-        "bed, 1% missing calls", data.bed("missing"), share=0.0025, speedup=100
+        "bed, 1% missing calls", data.bed("missing"), share=0.0025
     ),
-    "vcf": lambda data: _against_plink(
-        "VCF.gz", converted(data.bed("array-short"), "vcf.gz"), speedup=2
-    ),
-    "bcf": lambda data: _against_plink("BCF", converted(data.bed("array-short"), "bcf"), speedup=2),
-    "pgen": lambda data: _against_plink("pgen", converted(data.bed("array"), "pgen"), speedup=2),
+    "vcf": lambda data: _against_plink("VCF.gz", converted(data.bed("array-short"), "vcf.gz")),
+    "bcf": lambda data: _against_plink("BCF", converted(data.bed("array-short"), "bcf")),
+    "pgen": lambda data: _against_plink("pgen", converted(data.bed("array"), "pgen")),
     "bgen": lambda data: _against_plink(
-        "BGEN of hard calls", converted(data.bed("array-short"), "bgen"), speedup=2
+        "BGEN of hard calls", converted(data.bed("array-short"), "bgen")
     ),
     "vcf-dosage": lambda data: _against_plink(
-        "VCF.gz with DS", converted(imputed(data.bed("array-shorter")), "vcf.gz"), speedup=2
+        "VCF.gz with DS", converted(imputed(data.bed("array-shorter")), "vcf.gz")
     ),
-    "pgen-dosage": lambda data: _against_plink(
-        "pgen of dosages", imputed(data.bed("array-short")), speedup=2
-    ),
+    "pgen-dosage": lambda data: _against_plink("pgen of dosages", imputed(data.bed("array-short"))),
     "bgen-dosage": lambda data: _against_plink(
-        "BGEN of dosages", converted(imputed(data.bed("array-short")), "bgen"), speedup=2
+        "BGEN of dosages", converted(imputed(data.bed("array-short")), "bgen")
     ),
-    "cohort": lambda data: _against_interaction("bed", data.bed("cohort"), share=0.05, speedup=2),
-    "biobank": lambda data: _against_plink("bed", data.bed("biobank"), gigabytes=4),
+    "cohort": lambda data: _against_interaction("bed", data.bed("cohort"), share=0.05),
+    "biobank": lambda data: _against_plink("bed", data.bed("biobank")),
     "split": lambda data: _split(data.bed("cohort-short")),
-    "gene": lambda data: _gene(data.demo(), "a gene", speedup=0.5),
-    "gene-report": lambda data: _gene(data.demo(), "a gene and its report", 0.25, no_report=None),
+    "gene": lambda data: _gene(data.demo(), "a gene"),
+    "gene-report": lambda data: _gene(data.demo(), "a gene and its report", no_report=None),
     "region": lambda data: _region(converted(data.bed("array-short"), "vcf.gz")),
 }

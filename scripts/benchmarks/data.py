@@ -78,13 +78,13 @@ class Data:
             *("--case-rate", 0.05, "--effect", "additive=0.005", "--effect", "recessive=0.005"),
             *flags,
         )
-        folder = _made(
+        folder = made(
             self.folder / f"{name}-{samples}x{variants}", lambda out: run((*words, "--out", out))
         )
         return Study(folder / "genotypes.bed", folder / "traits.tsv", samples, variants)
 
     def demo(self) -> Study:
-        folder = _made(self.folder / "demo", lambda out: run((*GWSIEVE, "demo", "--out", out)))
+        folder = made(self.folder / "demo", lambda out: run((*GWSIEVE, "demo", "--out", out)))
         return Study(folder / "data/genotypes.vcf.gz", folder / "data/traits.tsv", 780, 169)
 
 
@@ -109,7 +109,7 @@ def imputed(bed: Study) -> Study:
         )
         blurred.unlink()
 
-    folder = _made(bed.genotypes.with_name("imputed"), make)
+    folder = made(bed.genotypes.with_name("imputed"), make)
     return replace(bed, genotypes=folder / "genotypes.pgen", dosages=True)
 
 
@@ -124,11 +124,11 @@ def converted(study: Study, suffix: str) -> Study:
         if suffix == "vcf.gz":
             run(("tabix", out / "genotypes.vcf.gz"))
 
-    folder = _made(study.genotypes.with_name(suffix), make)
+    folder = made(study.genotypes.with_name(suffix), make)
     return replace(study, genotypes=folder / f"genotypes.{suffix}")
 
 
-def _made(folder: Path, make: Callable[[Path], object]) -> Path:
+def made(folder: Path, make: Callable[[Path], object]) -> Path:
     """Fill `folder` unless it exists. It takes its name only once it is complete."""
     if not folder.exists():
         print(f"Making {folder}", file=sys.stderr)
