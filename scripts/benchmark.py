@@ -3,8 +3,8 @@
 Every figure is of a whole process with two threads, its kernels compiled and its genotypes in the
 page cache. A command runs three times, or for 25 seconds; the median counts. Unless a row says
 otherwise, a scan is of one quantitative trait with 12 covariates, on the array-like bed, with
---unrelated and no report. Ratio is the peer's time over gwsieve's. GB is the peak resident memory of the
-largest process. At full size the data take about 30 GB.
+--unrelated and no report. Ratio is the peer's time over gwsieve's. GB is the peak resident
+memory of the largest process. At full size the data take about 30 GB.
 
 Give PLINK 2 a tuned BLAS (on Debian, libopenblas0-pthread). The reference one slows it severalfold
 on missing calls, interactions and binary traits, which flatters gwsieve.

@@ -41,11 +41,11 @@ class Crossfit:
         self._columns = ScoreColumns(null)
         self.scorer = Scorer(null.basis, self._columns.smoothers, additive_only=hidden_sex)
         self._tails = ScoreTails(null, self._columns, columns, n_samples, own_residuals=hidden_sex)
-        self._estimator: Estimator
+        self.estimator: Estimator
         if null.trait.kind == "quantitative":
-            self._estimator = Slopes(null, self._columns.scale)
+            self.estimator = Slopes(null, self._columns.scale)
         else:
-            self._estimator = MixedRatios(null) if null.left_out else Ratios(null)
+            self.estimator = MixedRatios(null) if null.left_out else Ratios(null)
         self._of_ratios = list(null.left_out.features) if null.left_out else []
         self.owners = owners = self._columns.owners
         self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
@@ -65,7 +65,7 @@ class Crossfit:
         return Crossfit(null, *self._placing)
 
     def features(self) -> list[np.ndarray]:
-        return [*self.basis, *self._columns, *self._estimator.features(), *self._of_ratios]
+        return [*self.basis, *self._columns, *self.estimator.features(), *self._of_ratios]
 
     def test(
         self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows
@@ -84,11 +84,11 @@ class Crossfit:
             evidence = interactions[named][:, interacts] - np.log(weights[named, None])
             best_covariate[interacts] = self._owners[named][evidence.argmin(axis=0)]
         own = np.r_[0, len(self.basis) + len(self._columns) : last]
-        beta, error = self._estimator.estimate(scores, sums.of_features(own), genotypes)
+        beta, error = self.estimator.estimate(scores, sums.of_features(own), genotypes)
         return {
             "log_p": combine_log_p(parts, MODEL_WEIGHTS),
             **{f"log_p_{model}": part for model, part in zip(MODELS, parts, strict=True)},
-            **effect_columns(beta, error, self._estimator.freedom, scores.z[0], log_p[0]),
+            **effect_columns(beta, error, self.estimator.freedom, scores.z[0], log_p[0]),
             "best_model": best_model,
             "best_covariate": best_covariate,
         }

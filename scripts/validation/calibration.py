@@ -28,6 +28,7 @@ def null_rates(make: Callable[[Rng], Scenario], run: Run) -> Iterator[Check]:
             rng,
             scenario.haploid,
             hidden_sex=scenario.hidden_sex,
+            effects=False,
         )
         linear = least_squares(scenario.trait, scenario.covariates)
         while n_tested < run.size(250_000, 20_000):

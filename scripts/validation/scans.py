@@ -11,6 +11,7 @@ from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
 from gwsieve.association.alleles import Filters
 from gwsieve.association.calibration import calibrate
+from gwsieve.association.effects import Slopes
 from gwsieve.association.marker_scores import score_markers
 from gwsieve.association.method import Subjects
 from gwsieve.association.null_model import covariate_basis
@@ -46,12 +47,15 @@ class OneTrait:
         method: str = "crossfit",
         filters: Filters = Filters(),  # noqa: B008 (frozen)
         seed: int = 0,
+        effects: bool = True,
     ) -> None:
         n = len(trait.values)
         first_half = rng.permutation(n) < n // 2
         haploid = np.zeros(n, bool) if haploid is None else haploid
         subjects = Subjects(trait, covariates, np.arange(n), n, first_half, haploid, hidden_sex)
         self.method = METHODS[method].fit(subjects, seed)
+        if not effects:  # Least squares is quicker than odds and hazard ratios that nobody reads.
+            self.method.estimator = Slopes(self.method.null, self.method.null.residual.std())
         self._test = TraitTest(subjects, self.method, filters)
         self._scanner = Scanner({0: self._test})
 
