@@ -14,6 +14,7 @@ MODULES = (
     "paper",
     "significance",
     "calibration",
+    "relatives",
     "power",
     "signals",
     "effects",

@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from gwsieve.arrays import Floats
 from gwsieve.association.calibration import shift_terms
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.scores import MIXTURES, N_CODINGS, Scores
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
+
+_FEW_COPIES = 30
+_HALF_DOUBTED = 2.0  # A χ².
 
 
 def corrected(
@@ -26,6 +30,9 @@ def corrected(
     if left_out and len(left_out.features):
         products = sums.centred(ADDITIVE, slice(first, None))
         ratio = left_out.ratios(products, sums.centred_squares(ADDITIVE, first))
+    if left_out:
+        doubt = _unlike_markers(sums) * scores.z[0] ** 2 / (scores.z[0] ** 2 + _HALF_DOUBTED)
+        ratio = ratio + doubt * max(1 - left_out.usual_ratio, 0)
     shares, ratios = scores.correlations() ** 2, np.empty_like(scores.score)
     ratios[:N_CODINGS] = shares * ratio + (1 - shares) * calibration.dominance
     ratios[N_CODINGS:] = calibration.of_interactions(owners)[:, None]
@@ -37,3 +44,15 @@ def corrected(
         homozygotes = np.maximum(sums.planes[1, 0], 1)
         ratios[:N_CODINGS] += shifts**2 / homozygotes / scores.variance[:N_CODINGS]
     return replace(scores, score=score / np.sqrt(ratios), ratios=ratios)
+
+
+def _unlike_markers(sums: ClassSums) -> Floats:
+    """The share of each variant that relatives may not have in common, as they do a marker.
+
+    A few carriers may all be unrelated, and what a dosage lacks of r² = 1 may be noise. The larger
+    a score, the likelier that is why, so this share's ratio moves from the usual one toward 1.
+    """
+    mean = sums.mean(ADDITIVE)
+    expected = np.maximum(mean * (1 - mean / 2) * sums.called(), _FEW_COPIES)
+    noise = sums.fractional * (1 - sums.centred_squares(ADDITIVE) / expected)
+    return np.maximum(noise, _FEW_COPIES / expected)

@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 MAX_DIRECTIONS = 128
 _SPARE_SAMPLES = 5
 _NOISE = 1e-6  # Of the residual's SD: scaled up, a column below it would make everything a hit.
+_SCALING_STEPS = 8
 _CURVATURE_CHANCE = 0.05
 _CURVATURE_ROUNDS = 6
 _MOST_STRATA_COLUMNS = 200
@@ -71,15 +72,26 @@ class NullModel:
     @cached_property
     def residual(self) -> Floats:
         """What variants are scored against. It is orthogonal to the basis."""
-        weights = self.left_out.weights(self.regression.variance) if self.left_out else 1.0
+        weights = self.left_out.weights(self.expected_variance) if self.left_out else 1.0
         return self.less_polygenic(weights)
+
+    @property
+    def expected_variance(self) -> Floats:
+        """Each residual's variance, as far as it is known before the trait is seen."""
+        fit, event = self.regression, self.trait.event
+        variance = fit.variance
+        if event is not None:  # A cumulative hazard tells of the time itself. Take P(event).
+            hazard = np.exp(fit.fitted - fit.fitted.max())
+            for _ in range(_SCALING_STEPS):
+                hazard *= event.mean() / np.mean(variance := -np.expm1(-hazard))
+        return np.maximum(variance, _NOISE * variance.mean())
 
     def less_polygenic(self, weights: Floats | float = 1.0) -> Floats:
         """The regression's residual less the mixed model's prediction, to first order in that."""
         fit = self.regression
         if self.left_out is None:
             return fit.residual
-        variance = np.maximum(fit.variance, _NOISE * fit.variance.mean())
+        variance = self.expected_variance
         working = weights * (fit.residual / variance - self.left_out.prediction)
         return variance * project_off_weighted(self.basis, working, variance)
 

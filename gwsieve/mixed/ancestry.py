@@ -30,8 +30,9 @@ def ancestry_trends(
 ) -> Floats:
     """The leading axes of ancestry, beyond `basis`, along which `residual` plainly changes.
 
-    Where risk differs by ancestry, so does a binary trait's variance, which the mixed model takes
-    as known. An axis that mostly one chromosome makes could be a locus, and is passed over.
+    An environment that follows ancestry can be far stronger than the markers' variances allow
+    for, and it changes a binary trait's variance. An axis that mostly one chromosome makes could be
+    a locus, and is passed over.
     """
     space = Space.of(markers, places, basis, np.ones(len(places)))
     axes = Axes.find(markers, space, space.equal, LANES, np.random.default_rng(seed))

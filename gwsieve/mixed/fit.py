@@ -9,7 +9,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints, Singles
 from gwsieve.kernels.lanes import LANES
-from gwsieve.mixed.axes import Axes
+from gwsieve.mixed.axes import RATIO_SPREAD, Axes, axes_needed
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.solvers import Space, Steps, solve, spectrum, together
@@ -21,9 +21,9 @@ _ROUNDS = 3
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
 _ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.01
 _PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
-_AXES = (0, 16, 64, 128, 256, 512)
-_RATIO_SPREAD = 0.035  # Left unmodelled, it adds 3% to the false positives at 1e-4.
-_MOST_AXIS_VALUES = 2**24
+# Fitted variances leave less noise, beside which a home that relatives share counts for more.
+_FAMILY_MARGIN = 0.2
+_MOST_PRECONDITIONING_AXES = 64
 _PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise of a trace.
 
 
@@ -53,9 +53,7 @@ def fit_mixed_models(
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
     for fit in heritable:
         fit.find_axes()
-    # With few independent segments, linked markers explain each other away, and what relatives
-    # share goes unmodelled. The need for many axes shows such a population.
-    adapting = [fit for fit in heritable if fit.n_axes <= LANES and not equal_variances]
+    adapting = [fit for fit in heritable if fit.has_many_segments() and not equal_variances]
     _solve_roughly(markers, adapting, slice(-1, None))
     adapting = [fit for fit in adapting if fit.adapt(slice(-1, None), _LEAST_GAIN)]
     for fit in adapting:
@@ -90,6 +88,7 @@ class _Fit:
         self.response = space.project(trait.residual / trait.residual.std() / space.spread)
         self.unit = trait.residual.std() / trait.variance.mean()
         self.n_probes = min(-(-_PROBED_VALUES // len(trait.places)), _MOST_PROBES)
+        self.adapted = False
         self.used = space.equal > 0
         self.rows = np.arange(markers.chromosomes[-1] + 2)
         self.solutions = np.zeros((len(self.rows), len(self.response)), np.float32)
@@ -115,11 +114,16 @@ class _Fit:
 
     def find_axes(self) -> None:
         """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
-        allowed = [n for n in _AXES if n * len(self.response) <= _MOST_AXIS_VALUES]
-        enough = (n for n in allowed if self.spectrum.ratio_spread(self.ratio, n) < _RATIO_SPREAD)
-        self.n_axes = next(enough, allowed[-1])
-        count = max(self.n_axes, LANES)
+        self.n_axes = axes_needed(self.spectrum, self.ratio)
+        count = int(np.clip(self.n_axes, LANES, _MOST_PRECONDITIONING_AXES))
         self.axes = Axes.find(self.markers, self.space, self.space.equal, count, self.rng)
+
+    def has_many_segments(self) -> bool:
+        """Whether the genome varies in enough independent stretches for variances to be fitted.
+
+        With few, linked markers explain each other away, and what relatives share goes unmodelled.
+        """
+        return self.spectrum.ratio_spread(self.ratio, LANES) < RATIO_SPREAD
 
     def spread_variances(self) -> None:
         """Start each chromosome's variances from the whole genome's."""
@@ -161,6 +165,7 @@ class _Fit:
             if gain < least_gain:
                 return False
             self.variances[row, used] = variances * equal * self.used.sum() / used.sum()
+        self.adapted = True
         return True
 
     def final_solves(self) -> list[Steps]:
@@ -190,13 +195,16 @@ class _Fit:
             along = halves[row % 2].vectors @ probe
             unexplained += scales[row] * form - along @ inverses[row] @ along
             outside += probe @ probe - along @ along
+        usual = float(unexplained / outside)
+        if self.adapted:
+            usual += _FAMILY_MARGIN * max(1 - usual, 0)
         first = [space.spread, space.basis] if self.n_axes else []
         features = [np.vstack([*first, axes.vectors]) * space.spread for axes in halves]
         # Without what a sample's own residual adds to its prediction, that could be out of sample.
         own = kept[:, None] / (kept[:, None] + (1 - kept[:, None]) * space.spread**2)
         left = (self.response - solutions / own) / space.spread
         predictions = (left * self.unit).astype(np.float32)
-        return MixedModel(predictions, kept, float(unexplained / outside), features, inverses)
+        return MixedModel(predictions, kept, usual, features, inverses)
 
     def _axes_without(self, half: int) -> Axes:
         if not self.n_axes:

@@ -48,7 +48,18 @@ def data_sentence(record: RunRecord, unit: str = "variant") -> str:
     adjusted = f"adjusting for {_listed(covariates)}" if covariates else "without covariates"
     return (
         f"We scanned {variants}{build} for association with {_listed(names)} in {samples}, "
-        f"{adjusted}, using gwsieve {record.version}. Samples were treated as unrelated."
+        f"{adjusted}, using gwsieve {record.version}. {relatives_sentence(record)}"
+    )
+
+
+def relatives_sentence(record: RunRecord) -> str:
+    markers = f"{record.n_background_markers:,} common autosomal markers"
+    components = f"The principal components came from {markers}. " * bool(record.setting("pcs"))
+    if record.traits[0].heritability is None:
+        return f"{components}Samples were treated as unrelated."
+    return (
+        f"{components}Relatedness and population structure were allowed for by a mixed model of "
+        f"{markers}, which left out the tested variant's chromosome."
     )
 
 

@@ -73,6 +73,7 @@ class ScanResult(FinishedRun):
                 verdicts.flag_warning(self, each),
                 wording.inflation_warning(self, each),
             ]
+        lines.append(wording.ancestry_caveat(self.record))
         lines.append(wording.METHOD_WARNINGS.get(self.record.setting("method")))
         return [line for line in lines if line]
 

@@ -8,6 +8,8 @@ from gwsieve.results.record import RunRecord, TraitRecord
 from gwsieve.results.top_hits import GENOME_WIDE
 
 HIGH_LAMBDA = 1.1
+_LEAST_FOR_LAMBDA = 1_000  # Variants. Among fewer, true hits can move the median.
+_FEWEST_SEGMENTS = 100  # Independent stretches of a genome, as in a cross of inbred lines.
 _LAMBDA_ERROR = 2.33  # The standard error of lambda_gc, times the root of the number of tests.
 
 METHOD_WARNINGS = {
@@ -122,11 +124,14 @@ def threshold_of_all(run: FinishedRun) -> str:
 def is_inflated(run: FinishedRun, trait: TraitRecord) -> bool:
     """Whether lambda_gc is high beyond its sampling error, and says something of the samples.
 
-    In one region LD makes it high, and only an additive part is exact at the median.
+    In one region LD makes it high, and only an additive part is exact at the median. Under
+    the mixed model, whatever heritability there is may make it high too.
     """
     if trait.lambda_gc is None or run.is_region(trait) or not run.record.has_effects:
         return False
-    return trait.lambda_gc > max(HIGH_LAMBDA, 1 + 4 * _LAMBDA_ERROR / math.sqrt(trait.n_tested))
+    chance = max(HIGH_LAMBDA, 1 + 4 * _LAMBDA_ERROR / math.sqrt(trait.n_tested))
+    polygenic = (trait.heritability or 0) * trait.sample_counts["analysed"] / _FEWEST_SEGMENTS
+    return trait.n_tested >= _LEAST_FOR_LAMBDA and trait.lambda_gc > chance + polygenic
 
 
 def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
@@ -139,13 +144,29 @@ def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
     needed = -(log_ndtr(z) + math.log(2)) / math.log(10)
     passing = int((run.leads_of(trait)["neg_log10_p"].to_numpy() > needed).sum())
     tally = f" ({passing:,} of the {counted(trait.n_loci, 'locus', 'loci')} would pass)"
+    cause = (
+        "The background markers do not explain that, so hits may be false: look for batch effects."
+        if trait.heritability is not None
+        else "If the cause is relatives or population structure, and not a highly polygenic trait, "
+        "hits may be false. The default mixed model allows for both, given markers from across the "
+        "genome."
+    )
     return (
         f"lambda_gc is {trait.lambda_gc:.2f} for {trait.name}, where 1 is expected: p-values are "
-        "small throughout the scan. If the cause is relatives or population structure, and not a "
-        "highly polygenic trait, hits may be false, since the test takes samples as unrelated. "
-        f"Genomic control would ask for p < {format_p(needed)}{tally if trait.n_loci else ''}. "
-        "Remove relatives, add principal components as covariates, or confirm hits with a mixed "
-        "model."
+        f"small throughout the scan. {cause} Genomic control would ask for p < {format_p(needed)}"
+        f"{tally if trait.n_loci else ''}."
+    )
+
+
+def ancestry_caveat(record: RunRecord) -> str | None:
+    """For a run that should have had a mixed model, but had no markers for one."""
+    wanted = record.settings.get("unrelated") is False and record.setting("method") == "crossfit"
+    if not wanted or record.traits[0].heritability is not None:
+        return None
+    return (
+        "The genotypes cover too little of the genome for a mixed model, so only the covariates "
+        "adjust for ancestry. To allow for it and for relatives, name genome-wide genotypes with "
+        "--background."
     )
 
 

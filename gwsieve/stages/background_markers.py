@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.cohort.cohort import sex_of_samples
@@ -33,6 +34,7 @@ _BLOCK_VARIANTS = 4096
 _UNPLACED = ("0", "XY")  # Either could lie next to a variant of another chromosome's name.
 _PILOT_BLOCKS = 3
 _MARGIN = 1.5
+_TIE_BREAK = 1e-12
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,10 @@ def _survey(genome: Genome, low: float, high: float, task: tuple[int, Source, in
         sums = everyone.class_sums(batch.genotypes)
         counted, called = sums.mean(ADDITIVE) / 2, sums.called()
         minor = np.minimum(counted, 1 - counted).round(6)
-        frequencies.append(np.where(sums.flipped, 1 - counted, counted))
+        # At exactly a half, the alleles' names settle which is the minor one.
+        alleles = (pc.utf8_upper(batch.variants[f"{role}_allele"]) for role in ("effect", "other"))
+        nudge = np.where(pc.less(*alleles), -_TIE_BREAK, _TIE_BREAK) * (counted == 0.5)
+        frequencies.append(np.where(sums.flipped, 1 - counted, counted) + nudge)
         common = (minor >= LEAST_FREQUENCY) & (np.round(2 * minor * called) >= LEAST_COPIES)
         usable.append(common & (called >= LEAST_CALL_RATE * n_samples))
     found = replace(Candidates.join(drawn), frequencies=np.concatenate(frequencies))

@@ -184,11 +184,9 @@ class Relatives:
         with self._passes(_PASSES_PER_TRAIT * len(traits)) as markers:
             for cohort, null in traits:
                 places = self._people.places(cohort)
-                trends.append(null.basis[:0])
-                if cohort.trait.kind != "quantitative":
-                    trends[-1] = ancestry_trends(markers, places, null.basis, null.residual, seed)
+                trends.append(ancestry_trends(markers, places, null.basis, null.residual, seed))
                 null = null.given(trends[-1]) if len(trends[-1]) else null
-                variance = null.regression.variance
+                variance = null.expected_variance
                 working.append(WorkingTrait(places, null.basis, null.residual, variance))
             fitted = fit_mixed_models(markers, working, seed)
         return [TraitFit(own, *pair) for own, pair in zip(trends, fitted, strict=True)]

@@ -1,0 +1,117 @@
+"""The mixed model's arrays, against dense algebra."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from validation import families
+
+from gwsieve.association.null_model import NullModel
+from gwsieve.genotypes.packing import pack
+from gwsieve.mixed.ancestry import principal_components, shared_likeness
+from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
+from gwsieve.mixed.markers import Markers
+from gwsieve.stats.regressions import extend_basis, regress
+from gwsieve.variables import Trait, standardise
+
+
+def markers_of(calls, chromosomes=None):
+    chromosomes = np.zeros(len(calls), int) if chromosomes is None else chromosomes - 1
+    return Markers.of_calls(pack(calls), calls.shape[1], chromosomes)
+
+
+@pytest.mark.parametrize(("n_samples", "n_markers"), [(1, 1), (31, 33), (4_130, 70), (97, 260)])
+def test_products_equal_the_dense_ones(n_samples, n_markers):
+    rng = np.random.default_rng(n_samples)
+    calls = rng.binomial(2, rng.random((n_markers, 1)), (n_markers, n_samples))
+    minor = np.where(calls.mean(axis=1, keepdims=True) > 1, 2 - calls, calls)
+    markers = markers_of(calls)
+    vectors, variances = rng.normal(size=(19, n_samples)), rng.random((19, n_markers))
+    assert np.array_equal(markers.counts(np.arange(n_markers)), minor)
+    assert markers.sums(vectors) == pytest.approx(vectors @ minor.T, abs=2e-3)
+    assert markers.sums(vectors, two=4) == pytest.approx(vectors @ minor.T**2, abs=2e-3)
+    products = (variances * (vectors @ minor.T)) @ minor
+    assert markers.products(vectors, variances) == pytest.approx(products, abs=2e-2)
+
+
+def test_samples_that_lack_the_same_calls_are_not_made_alike():
+    calls = np.random.default_rng(0).binomial(2, 0.3, (2_000, 100)).astype(float)
+    calls[:, :2] = np.nan
+    first, second = markers_of(calls).counts(np.arange(2_000)).T[:2]
+    assert first.mean() == pytest.approx(0.6, abs=0.05)
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.08
+
+
+@pytest.mark.parametrize(
+    ("cohort", "kind"), [("inbred", "quantitative"), ("sibs", "quantitative"), ("sibs", "binary")]
+)
+def test_scores_and_their_variances_are_those_of_the_exact_model(cohort, kind):
+    rng = np.random.default_rng(1)
+    genomes = families.inbred(rng, 1) if cohort == "inbred" else families.sibships(rng, 1, 600, 6)
+    n, common = len(genomes.sex), genomes.background.var(axis=1) > 0.05
+    calls, chromosomes = genomes.background[common].astype(float), genomes.chromosomes[common]
+    y = families.liability(rng, genomes, 0.6) + 0.5 * genomes.sex
+    trait = Trait("y", kind, 1.0 * (y > 1) if kind == "binary" else y)
+    basis = extend_basis(np.ones((1, n)), genomes.sex[None] * 1.0)
+    fit = regress(trait, basis)
+    working = WorkingTrait(np.arange(n), basis, fit.residual, fit.variance)
+    ((found, model),) = fit_mixed_models(markers_of(calls, chromosomes), [working], 0, True)
+
+    spread = np.sqrt(fit.variance / fit.variance.mean())
+    contrasts = np.linalg.svd(basis * spread)[2][len(basis) :]
+    x, e = standardise(calls.T).T * spread @ contrasts.T, contrasts @ (fit.residual / spread)
+    values, vectors = np.linalg.eigh(x.T @ x / len(x))
+
+    def deviance(h2):
+        variances = h2 * values + 1 - h2
+        return len(e) * np.log(np.sum((e @ vectors) ** 2 / variances)) + np.log(variances).sum()
+
+    assert found == pytest.approx(minimize_scalar(deviance, bounds=(0, 0.95)).x, abs=0.03)
+    for chromosome in 1, 4:
+        own, others = x[chromosomes == chromosome], x[chromosomes != chromosome]
+        inverse = np.linalg.inv(
+            np.eye(len(e)) + found / (1 - found) * others.T @ others / len(others)
+        )
+        information = np.vecdot(own @ inverse, own)
+        exact = own @ inverse @ e / np.sqrt(information * (e @ inverse @ e) / len(e))
+        null = NullModel(trait, basis, fit, (), ()).under(model.left_out(chromosome - 1))
+        dosages = standardise(calls[chromosomes == chromosome].T).T
+        unit = np.sum((null.residual / spread) ** 2) / len(e)
+        z = dosages @ null.residual / np.sqrt(np.vecdot(own, own) * unit * null.ratios(dosages))
+        assert np.abs(z - exact).max() < 0.15
+        assert z @ exact / (exact @ exact) == pytest.approx(1, abs=0.025)
+
+
+def test_fitted_variances_gain_power_and_ignore_other_traits():
+    rng = np.random.default_rng(2)
+    genomes = families.sibships(rng, 1, 1_500, 1)
+    markers, basis = markers_of(genomes.background, genomes.chromosomes), np.ones((1, 1_500))
+    sparse = standardise(rng.choice([-1, 1], 18) @ genomes.background[600::250])
+    traits = [
+        WorkingTrait(np.arange(1_500), basis, y - y.mean(), basis[0])
+        for y in (sparse + rng.normal(size=1_500), families.liability(rng, genomes))
+    ]
+    ((_, fitted),) = fit_mixed_models(markers, traits[:1])
+    ((_, equal),) = fit_mixed_models(markers, traits[:1], equal_variances=True)
+    assert np.corrcoef(fitted.predictions[0], sparse)[0, 1] > 0.9
+    assert np.corrcoef(equal.predictions[0], sparse)[0, 1] < 0.5
+    assert np.array_equal(
+        fit_mixed_models(markers, traits[::-1])[1][1].predictions, fitted.predictions
+    )
+
+
+def test_principal_components_are_the_leading_eigenvectors():
+    calls = families.inbred(np.random.default_rng(3), 1).background
+    places = np.arange(0, 400, 2)
+    varying = calls[:, places][calls[:, places].var(axis=1) > 0.01]
+    exact = np.linalg.svd(standardise(varying.T.astype(float)), full_matrices=False)[0].T[:8]
+    found = principal_components(markers_of(calls), places, 8, 0)
+    assert np.abs(np.vecdot(found, exact)) == pytest.approx(np.sqrt(200), rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_likeness_is_the_sum_of_squared_relationships(size):
+    markers = markers_of(families.sibships(np.random.default_rng(4), 1, 1_000, size).background)
+    ends = np.arange(2_000), np.arange(3_000, 5_000)
+    likeness, error = shared_likeness(markers, np.arange(1_000), np.ones((1, 1_000)), ends)
+    assert likeness == pytest.approx((size - 1) / 4, abs=0.02 * size)
+    assert error < 0.02
