@@ -87,7 +87,9 @@ def _ratio_text(effect: "HazardRatio") -> str:
         figures = math.exp(beta), math.exp(beta - margin), math.exp(beta + margin)
         per = f"per {unit:g} units"
     note = "; no finite estimate, so half an event is added" if effect.penalised else ""
-    return f"{effect.term} {per}: {estimate_text(*figures)}, {effect.direction} hazard{note}"
+    is_clear = not effect.ci_lower <= 1 <= effect.ci_upper
+    direction = f"{effect.direction} hazard" if is_clear else "no clear direction"
+    return f"{effect.term} {per}: {estimate_text(*figures)}, {direction}{note}"
 
 
 def _shape_texts(shape: "ShapeTests") -> list[str]:
@@ -95,7 +97,8 @@ def _shape_texts(shape: "ShapeTests") -> list[str]:
     if (p := shape.p_curve) is not None and p <= LEVEL:
         texts.append(f"the effect is a curve, not one ratio per unit (p = {p:.3g}); see --plot")
     if (p := shape.p_proportional) is not None and p <= LEVEL:
-        texts.append(f"the ratio changes over time (proportional hazards: p = {p:.3g}); see --plot")
+        advice = "a curve can cause that" if texts else "see --plot"
+        texts.append(f"the ratio changes over time (proportional hazards: p = {p:.3g}); {advice}")
     elif p is not None:
         texts.append(f"no evidence against proportional hazards (p = {p:.3g})")
     return [f"{shape.column}: {text}" for text in texts]

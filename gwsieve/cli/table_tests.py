@@ -162,7 +162,7 @@ def effect_text(effect: "Effect", scale: str) -> str:
     figures = effect.estimate, effect.ci_lower, effect.ci_upper
     text = f"{effect.term}{against}: {estimate_text(*figures)}"
     if scale == "log-odds" and max(map(abs, figures)) < 100:
-        text += f"; odds times {estimate_text(*map(math.exp, figures))}".replace("95% CI ", "")
+        text += "; odds times {:.4g} ({:.4g} to {:.4g})".format(*map(math.exp, figures))
     return text
 
 

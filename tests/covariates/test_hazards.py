@@ -84,3 +84,13 @@ def test_change_over_time_is_found_and_drawn(rng):
     band = model.over_time(arm)[2]
     truth = np.log(1.3 * band.x**0.3)
     assert np.abs(band.estimate - truth)[20:].max() < 0.25
+
+
+def test_wild_value_in_a_censored_row_is_not_taken_for_a_flat_likelihood(trial):
+    row = np.argmin(trial.days.event)
+    youth = Variable("youth", np.where(np.arange(120) == row, 99_999, -trial.age.values))
+    (found,) = HazardModel(trial.days, [youth], []).ratios()
+    others = np.arange(120) != row
+    (expected,) = HazardModel(trial.days.take(others), [youth.take(others)], []).ratios()
+    assert not found.penalised
+    assert found.hazard_ratio == pytest.approx(expected.hazard_ratio, rel=1e-4)

@@ -114,8 +114,10 @@ def _draw_effect(
     axes = _open(panel, fit, title)
     if fit is None:
         return
-    variable, band = fit.design.terms[term], fit.main_effect(term)
-    rows = slice(None, None, math.ceil(len(variable.values) / MAX_POINTS))
+    variable = fit.design.terms[term]
+    band = _trimmed(fit.main_effect(term), variable, variable.values)
+    rows = np.flatnonzero((variable.values >= band.x[0]) & (variable.values <= band.x[-1]))
+    rows = rows[:: math.ceil(len(rows) / MAX_POINTS)]
     values = variable.values[rows]
     if not fit.is_binary and not is_discrete(variable):
         heights = np.interp(values, band.x, band.estimate) + fit.residuals()[rows]
@@ -127,7 +129,7 @@ def _draw_effect(
             values, 0 * values, "|", color=GREY, alpha=0.3, transform=axes.get_xaxis_transform()
         )
     axes.axhline(0, color=GREY, lw=0.8)
-    draw_band(axes, _trimmed(band, variable, variable.values), variable)
+    draw_band(axes, band, variable)
     axes.set(xlabel=shorten(variable.name), ylabel=wrap(f"Effect on {outcome}, and 95% band", 3.6))
 
 
@@ -159,7 +161,7 @@ def _trimmed(band: Band, variable: Variable, values: Floats) -> Band:
         return band
     ordered, few = np.sort(values), max(len(values) // 100, min(2, len(values) // 10))
     inside = (band.x >= ordered[few]) & (band.x <= ordered[-1 - few])
-    return Band(*(each[inside] for each in band))
+    return Band(*(each[inside] for each in band)) if inside.sum() > 1 else band
 
 
 def _draw_residuals(

@@ -135,7 +135,7 @@ def _draw_over_time(
 
 def _draw_ratios(axes: Axes, logs: Band, along: Variable | None) -> None:
     reach = np.log(_WIDEST_RATIO)
-    bounds = logs.estimate.min() - reach, logs.estimate.max() + reach
+    bounds = np.clip([logs.estimate.min() - reach, logs.estimate.max() + reach], -100, 100)
     draw_band(axes, Band(logs.x, *np.exp(np.clip(logs[1:], *bounds))), along)
     axes.axhline(1, color=GREY, lw=0.8)
     axes.set_yscale("log")

@@ -20,7 +20,9 @@ from gwsieve.table_tests.statistics.splines import spline_bends
 from gwsieve.variables import Trait, Variable, design_matrix, independent_columns, standardise
 
 _FOLLOW_UP_DRAWN = 0.97  # Of the event times. The last few would stretch the axis for nothing.
-_NO_ESTIMATE = 100.0  # A standard error, over a column's range, that only a flat likelihood gives.
+# Where the likelihood has no maximum, the standard error dwarfs both the estimate and any real
+# effect over the column's range. An outlier can cause the second alone.
+_FLAT_Z, _FLAT_ERROR = 0.05, 100.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,9 @@ class HazardModel:
         self._x = x[:, kept]
         self._model = self._fit(self._x)
         self._predictor = self._x @ self._model.coefficients
-        self._is_finite = self._model.standard_errors * np.ptp(self._x, axis=0) < _NO_ESTIMATE
+        errors = self._model.standard_errors
+        self._is_finite = errors * np.ptp(self._x, axis=0) < _FLAT_ERROR
+        self._is_finite |= np.abs(self._model.coefficients) > _FLAT_Z * errors
 
     def ratios(self) -> Iterator[HazardRatio]:
         for place, term in self._terms.items():
