@@ -1,4 +1,4 @@
-"""What missing calls and relatives do to the scores of sparse rows."""
+"""What missing calls do to the scores of sparse rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,15 +19,12 @@ class Corrections:
     inflation : float array
         The called samples' residual variance over the model's. It is over 1 where, say, only
         controls are missing.
-    ratio : float array
-        The mixed model's factor in the main effect's variance, and in its size.
     doubt : float
         The shifts' standard error, as a share of them.
     """
 
     shifts: Floats
     inflation: Floats
-    ratio: Floats
     doubt: float = 0.0
 
     @classmethod
@@ -35,18 +32,13 @@ class Corrections:
         return cls(
             np.vstack([piece.shifts for piece in pieces]),
             np.hstack([piece.inflation for piece in pieces]),
-            np.hstack([piece.ratio for piece in pieces]),
         )
 
     def summed(self, starts: Ints, members: Ints, weights: Floats, counts: Floats) -> "Corrections":
         """Those of sums of rows, none of them empty. `counts` are the members' alleles."""
-
-        def mean(values: Floats) -> Floats:
-            total = np.add.reduceat(counts, starts[:-1])
-            return np.add.reduceat(values[members] * counts, starts[:-1]) / total
-
         if self.shifts.any():
             shifts = np.add.reduceat(self.shifts[members] * weights[:, None], starts[:-1])
         else:
             shifts = np.zeros((len(starts) - 1, self.shifts.shape[1]))
-        return Corrections(shifts, mean(self.inflation), mean(self.ratio))
+        inflated = np.add.reduceat(self.inflation[members] * counts, starts[:-1])
+        return Corrections(shifts, inflated / np.add.reduceat(counts, starts[:-1]))

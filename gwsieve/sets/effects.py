@@ -18,20 +18,23 @@ _MOST_MOVED = 0.9  # Of the carriers' events: with fewer than none, the likeliho
 def burden_effects(null: NullModel, model: Model, rows: Rows, scores: Scores) -> dict[str, Floats]:
     """`beta`, `standard_error` and the interval of each row that has a p-value."""
     score, variance, log_p = scores.score[:, 0], scores.variance[:, 0], scores.log_p[:, 0]
-    information = np.where(np.isnan(log_p), np.nan, scores.information * scores.ratio)
-    variance = variance * scores.ratio
+    ratio = (
+        null.left_out.usual_ratio if null.left_out else 1.0
+    )  # The share of an effect that is left.
+    information = np.where(np.isnan(log_p), np.nan, scores.information * ratio)
+    variance = variance * ratio
     if null.trait.kind == "quantitative":
         freedom = max(len(null.residual) - len(null.basis) - 1.0, 1.0)
         unexplained = 1 - score**2 / information / (null.residual @ null.residual)
         beta = score / information
         error = np.sqrt(variance * unexplained.clip(0) * (1 + 1 / freedom)) / information
     else:
-        freedom, (beta, error) = np.inf, _ratios(null, model, rows, scores)
-        error *= null.residual.std() / null.regression.residual.std() / np.sqrt(scores.ratio)
+        freedom, (beta, error) = np.inf, _ratios(null, model, rows, scores, ratio)
+        error *= null.residual.std() / null.regression.residual.std() / np.sqrt(ratio)
     return effect_columns(beta, error, freedom, score / np.sqrt(variance), log_p)
 
 
-def _ratios(null: NullModel, model: Model, rows: Rows, scores: Scores) -> Floats:
+def _ratios(null: NullModel, model: Model, rows: Rows, scores: Scores, ratio: float) -> Floats:
     """Maximise the likelihood along the adjusted burden, and refit a candidate hit in full.
 
     Each carrier counts as itself, and the other samples by their mean and spread. The fits know
@@ -49,7 +52,7 @@ def _ratios(null: NullModel, model: Model, rows: Rows, scores: Scores) -> Floats
     for row in np.flatnonzero(~np.isnan(scores.log_p[:, 0])).tolist():
         entries = slice(*rows.starts[row : row + 2])
         samples, copies = rows.samples[entries], rows.values[entries].astype(float)
-        moved = scores.score[row, 0] / scores.ratio[row] - copies @ regression.residual[samples]
+        moved = scores.score[row, 0] / ratio - copies @ regression.residual[samples]
         n_events = copies @ events[samples]
         moved = max(moved, -_MOST_MOVED * n_events)
         if scores.log_p[row, 0] < _REFIT_UNDER:

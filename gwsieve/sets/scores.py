@@ -17,7 +17,6 @@ from gwsieve.stats.tails import NORMAL_UP_TO, POWERS, normal_log_p
 from gwsieve.variables import standardise
 
 _LEAST_SHARE = 1e-3  # Of a row's sum of squares: with less left, the covariates contain the row.
-_UNSHARED_COPIES = 10
 _NORMAL_UP_TO = 9.2  # Jarque and Bera's statistic at 1%.
 _LEAST_JUDGES = 4_000  # Fewer samples must look as normal as so many would.
 
@@ -32,7 +31,6 @@ class Scores:
     score: Floats
     variance: Floats
     log_p: Floats
-    ratio: Floats
     information: Floats
     fits: Floats
     moments: Floats
@@ -73,7 +71,12 @@ class Scorer:
         self._pool_shares = self._pools.members.mean(axis=1)
         self._totals = np.array([np.sum(null.residual**2), variance.sum()])
         self._is_normal = null.even and _looks_normal(null.residual)
-        self._usual_ratio = null.left_out.usual_ratio if null.left_out else 1.0
+        # A ratio under 1 is not claimed: rare carriers need not be relatives, and sibs who share
+        # more than the model knows would undo it.
+        self._widening = np.append(
+            1.0, null.calibration.of_interactions([d.covariate for d in directions])
+        )
+        self._widening *= max(null.left_out.usual_ratio, 1) if null.left_out else 1
         self._scale = null.residual.std()
 
     def corrections(self, variants: RareVariants, missing: Rows) -> Corrections:
@@ -81,10 +84,7 @@ class Scorer:
         shifts, lost = np.zeros((n_variants, len(self.model.leaks))), np.zeros((n_variants, 2))
         fill_missing(variants.carriers, missing, self.model, shifts, lost)
         observed, expected = (1 - lost / self._totals).T
-        # Relatives share a common allele, but the carriers of a very rare one may be unrelated.
-        unshared = _UNSHARED_COPIES / np.maximum(variants.count, _UNSHARED_COPIES)
-        ratio = self._usual_ratio + max(1 - self._usual_ratio, 0) * unshared
-        return Corrections(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1), ratio)
+        return Corrections(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1))
 
     def test(self, rows: Rows, corrections: Corrections, directions: bool = False) -> Scores:
         """Test each row's main effect and, with `directions`, its product with each of them."""
@@ -100,10 +100,9 @@ class Scorer:
         if self._own_residuals:
             inflation = np.fmax(inflation, squares[:, 2] / np.maximum(squares[:, 1], 1e-300))
         inflation = inflation + (corrections.doubt * corrections.shifts[:, 0]) ** 2 / variance[:, 0]
-        plain = score / np.sqrt(inflation)[:, None]
-        plain[:, 0] /= np.sqrt(corrections.ratio)
+        plain = score / np.sqrt(np.outer(inflation, self._widening[:n_tests]))
         log_p = self._log_p(rows, fits, plain, variance)
-        return Scores(score, variance, log_p, corrections.ratio, information, fits, moments)
+        return Scores(score, variance, log_p, information, fits, moments)
 
     def _log_p(self, rows: Rows, fits: Floats, score: Floats, variance: Floats) -> Floats:
         """Normal tails, and beyond them the saddlepoint's, given who the carriers are."""

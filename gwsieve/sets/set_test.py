@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
+from gwsieve.association.calibration import shift_terms
 from gwsieve.association.directions import SMALLEST_GROUP, Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.sets.carriers import RareVariants
@@ -128,7 +129,7 @@ class SetTest:
     def _skat(self, terms: Terms, singles: Scores, firsts: Ints, stops: Ints) -> Floats:
         """Each score first shrinks to the normal one that has its p-value."""
         size = normal_score(singles.log_p[:, 0]) * np.sqrt(singles.variance[:, 0])
-        size = np.minimum(size, np.abs(singles.score[:, 0]) / np.sqrt(singles.ratio))
+        size = np.minimum(size, np.abs(singles.score[:, 0]))
         scores, log_p = np.nan_to_num(np.copysign(size, singles.score[:, 0])), np.empty(len(firsts))
         skat_tails(
             terms.rows,
@@ -166,7 +167,12 @@ class SetTest:
         corrections = corrections.summed(
             starts, members, shares.clip(max=1).repeat(np.diff(starts)), counts
         )
-        corrections = replace(corrections, ratio=corrections.ratio.clip(1), doubt=_ROUGH)
+        # Inbreeding that follows the trait makes homozygotes at the cost of two heterozygotes.
+        calibration = self.null.calibration
+        shifts = calibration.shift @ shift_terms(counts, self._n_samples, 0) / 2
+        by_inbreeding = np.add.reduceat(shifts, starts[:-1]) ** 2 / rows.lengths.clip(1)
+        inflation = corrections.inflation * (calibration.dominance + by_inbreeding)
+        corrections = replace(corrections, inflation=inflation, doubt=_ROUGH)
         enough = np.minimum(rows.lengths, self._n_samples - rows.lengths) >= SMALLEST_GROUP
         log_p = self.scorer.test(
             rows._replace(values=np.ones_like(rows.values)), corrections
