@@ -17,6 +17,8 @@ MODULES = (
     "relatives",
     "power",
     "signals",
+    "sets",
+    "sets_power",
     "effects",
     "genotyping",
     "survival",

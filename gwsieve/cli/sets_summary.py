@@ -16,8 +16,13 @@ def print_sets_summary(result: SetsResult, settings: Settings) -> None:
     rows = [({"trait": hit["phenotype"]} if several else {}) | _cells(hit) for hit in best]
     more = f"; {len(result.hits) - _ROWS:,} more in top_hits.tsv" * (len(result.hits) > _ROWS)
     table = f"Top hits (* significant{more})\n{aligned(rows)}" if rows else ""
+    strongest = best[0]["phenotype"] if best else result.record.traits[0].name
     in_full = len(result.record.traits) <= _TRAITS_IN_FULL
-    sentences = result.findings() if in_full else [sets_wording.finding_of_all(result)]
+    sentences = (
+        result.findings()
+        if in_full
+        else [sets_wording.finding_of_all(result), *result.findings(strongest)]
+    )
     print_tables([table], sentences, settings)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gwsieve.errors import InputError
 from gwsieve.report import sets_charts, sets_wording
+from gwsieve.report.wording import ancestry_caveat
 from gwsieve.results.record import TraitRecord
 from gwsieve.results.sets import FinishedSets
 
@@ -52,6 +53,7 @@ class SetsResult(FinishedSets):
         lines = []
         for each in [self.trait(trait)] if trait else self.record.traits:
             lines += [sets_wording.finding(self, each), sets_wording.inflation_warning(each)]
+        lines.append(ancestry_caveat(self.record))
         return [line for line in lines if line]
 
     def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":

@@ -21,7 +21,7 @@ PART_LABELS = {
 }
 STATUS_MEANINGS = {
     "no_variants": "no variant in the genotypes",
-    "no_rare_variants": "no variant passes the filters",
+    "no_rare_variants": "no variant within --max-maf and the other filters",
     "low_count": "too few rare alleles",
     "collinear": "already in the covariates",
     "fit_failed": "fit failed",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.commands import GWSIEVE, PLINK2, THREADS, Command, Extrapolated, read_file
 from benchmarks.data import Data, Study, converted, imputed
+from benchmarks.sets import Exome
 
 IMPORTS = Command(
     "importing the libraries",
@@ -136,6 +137,11 @@ def _memory(long: Study, short: Study) -> Case:
     return Case(f"{long.n_variants:,} variants", scan(long), peer)
 
 
+def _sets(data: Data, trait: str, peer: Callable[[Exome], Extrapolated]) -> Case:
+    exome = Exome.of(data, trait)
+    return Case(exome.about, exome.ours(), peer(exome))
+
+
 # A case is a function of the data, so that only the studies of the chosen cases are made.
 CASES: dict[str, Callable[[Data], Case]] = {
     "bed": lambda data: _against_plink("bed, array-like", data.bed("array")),
@@ -184,6 +190,10 @@ CASES: dict[str, Callable[[Data], Case]] = {
     ),
     "cohort": lambda data: _against_interaction("bed", data.bed("cohort"), share=0.05),
     "biobank": lambda data: _against_plink("bed", data.bed("biobank")),
+    "sets": lambda data: _sets(data, "y1", Exome.regenie),
+    "sets-skat": lambda data: _sets(data, "y1", Exome.skat),
+    "sets-binary": lambda data: _sets(data, "case1", Exome.regenie),
+    "sets-binary-skat": lambda data: _sets(data, "case1", Exome.skat),
     "split": lambda data: _split(data.bed("cohort-short")),
     "gene": lambda data: _gene(data.demo(), "a gene"),
     "gene-report": lambda data: _gene(data.demo(), "a gene and its report", no_report=None),
