@@ -36,6 +36,8 @@ class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
     heritability : float or None
         The background markers' share of what the covariates leave, on the observed scale. None
         if no mixed model was fitted.
+    inflation : dict
+        By part of the test, the factor on χ² that its share of p-values under 0.05 shows.
     """
 
     name: str
@@ -50,6 +52,7 @@ class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
     n_significant: int
     n_loci: int
     heritability: float | None = None
+    inflation: dict[str, float] = {}
 
     @property
     def n_tested(self) -> int:
@@ -143,6 +146,7 @@ def trait_record(
         status_counts=overview.status_counts,
         threshold=overview.threshold,
         lambda_gc=overview.lambda_gc,
+        inflation=overview.inflation,
         n_top_hits=len(overview.hits),
         n_significant=overview.n_significant,
         n_loci=overview.n_loci,

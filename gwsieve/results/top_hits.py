@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from gwsieve.arrays import Ints
 from gwsieve.genotypes.genes import nearest_genes
 from gwsieve.genotypes.regions import Region, canonical_chromosome
+from gwsieve.results.inflation import part_inflation
 from gwsieve.results.ranking import Ranking
 from gwsieve.results.reader import ResultsReader, count_values
 from gwsieve.results.schema import COLUMN_TYPES, STATUSES, TOP_HITS_FILE
@@ -44,6 +45,7 @@ class TraitOverview:
     status_counts: dict[str, int]
     threshold: float
     lambda_gc: float | None
+    inflation: dict[str, float]
     hits: pa.Table
     region: Region | None
 
@@ -137,6 +139,7 @@ def _overview(
         status_counts=dict(counts),
         threshold=threshold,
         lambda_gc=calibrated.lambda_gc(),
+        inflation=part_inflation(reader, trait),
         hits=hits,
         region=_region(reader, trait) if len(rows) else None,
     )

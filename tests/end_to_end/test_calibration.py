@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from end_to_end.studies import null_study
 
+import gwsieve
+
 
 @pytest.fixture(scope="module")
 def faulty():
@@ -32,3 +34,20 @@ def test_only_the_true_effect_is_found(faulty, scan, unrelated):
 def test_a_region_is_calibrated_as_the_whole_genome_is(faulty, scan):
     whole, region = scan(faulty, unrelated=True), scan(faulty, unrelated=True, region="3")
     pd.testing.assert_frame_equal(region, whole[whole["chromosome"] == "3"].reset_index(drop=True))
+
+
+def test_the_record_and_the_report_give_each_parts_inflation(tmp_path):
+    """Two populations differ in the trait and in allele frequency, and nothing adjusts for it."""
+    study, rng, group = null_study(600, 1_500), np.random.default_rng(2), np.arange(600) % 2
+    dosages = rng.binomial(2, 0.5 + np.outer(rng.normal(0, 0.03, 1_500), 2 * group - 1)) * 1.0
+    study = replace(study, dosages=dosages).with_columns(y=group + rng.normal(size=600))
+    settings = study.save(tmp_path / "study") | {"covar_name": "age", "unrelated": True}
+    result = gwsieve.scan(**settings, out=tmp_path / "out")
+    (trait,) = result.record.traits
+    assert trait.inflation["additive"] == pytest.approx(1.9, abs=0.35)
+    assert trait.inflation["heterozygote"] == pytest.approx(1, abs=0.15)
+    assert trait.inflation["interaction"] == pytest.approx(1, abs=0.15)
+    assert (
+        f"recessive {trait.inflation['recessive']:.2f}"
+        in (result.folder / "report.html").read_text()
+    )
