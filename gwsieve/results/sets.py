@@ -77,6 +77,7 @@ class SetOverview:
         self.name, self.status_counts = name, dict(counts)
         self.threshold = threshold or _FAMILY_ERROR / max(ranking.n, 1)
         self.lambda_gc = rank_column(reader, name, "neg_log10_p_burden").lambda_gc()
+        self.inflation: dict[str, float] = {}  # `lambda_gc` is all that sets have.
         self.rows, q_values = ranking.best(top, -math.log10(self.threshold))
         hits = reader.take(name, self.rows)
         significant = hits["neg_log10_p"].to_numpy() > -math.log10(self.threshold)

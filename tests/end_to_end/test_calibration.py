@@ -41,6 +41,7 @@ def test_the_record_and_the_report_give_each_parts_inflation(tmp_path):
     study, rng, group = null_study(600, 1_500), np.random.default_rng(2), np.arange(600) % 2
     dosages = rng.binomial(2, 0.5 + np.outer(rng.normal(0, 0.03, 1_500), 2 * group - 1)) * 1.0
     study = replace(study, dosages=dosages).with_columns(y=group + rng.normal(size=600))
+    study = study.with_variant_columns(position=20_000 * np.arange(1, 1_501))
     settings = study.save(tmp_path / "study") | {"covar_name": "age", "unrelated": True}
     result = gwsieve.scan(**settings, out=tmp_path / "out")
     (trait,) = result.record.traits
