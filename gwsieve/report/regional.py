@@ -21,8 +21,9 @@ from gwsieve.results.summaries import Gene, Neighbourhood
 _GENE_LANES = 4
 _MOST_GENES = 150
 # Darker with more LD, so the order survives grey print and any colour vision.
-_LD_COLOURS = ("#b9d3e6", "#6fb0d9", ORANGE, VERMILION, "#7a1f0b")
-_UNMEASURED = "#c9ced4"
+_LD_COLOURS = ("#9db8cc", "#3d9bd6", ORANGE, VERMILION, "#7a1f0b")
+_PAPER = "#ffffff"
+_UNMEASURED = "#b8bcc2"
 
 
 def region_chart(run: FinishedRun, trait: TraitRecord, n_tips: int = 0) -> Chart:
@@ -76,8 +77,9 @@ def _chart(
             Marks("dots", x[bins == index], y[bins == index], _LD_COLOURS[index], 7, legend)
         )
     if len(credible):
-        marks.insert(0, Marks("rings", x[credible], y[credible], INK, 11, "95% credible set"))
-        marks.append(Marks("rings", x[anchors], y[anchors], INK, 15))
+        rings = Marks("rings", x[credible], y[credible], INK, 13, "95% credible set")
+        marks[:0] = rings, Marks("dots", rings.x, rings.y, _PAPER, 10)
+        marks.append(Marks("rings", x[anchors], y[anchors], INK, 14))
     marks.append(Marks("dots", x[anchors], y[anchors], PURPLE, 11, "Signal" * bool(len(credible))))
 
     def name(place: int) -> str:

@@ -67,7 +67,7 @@ def two_causes(
         f"y{study}": _trait(panel, pair, second, binary, rng) for study, pair in enumerate(causes)
     }
     signals = _scan(panel, traits, rng)
-    found, extra, covers, sets = [], [], [], []
+    found, extra, covers, sets, models = [], [], [], [], []
     for name, pair in zip(traits, causes, strict=True):
         own = signals[signals["phenotype"] == name]
         leads = own["variant_id"].astype(int).tolist()
@@ -77,6 +77,8 @@ def two_causes(
             for x in pair
         ]
         found.append(all(tags) and len(tags[0] | tags[1]) >= 2)
+        if found[-1]:
+            models.append([own["model"].iloc[min(each)] for each in tags])
         extra.append(len(leads) > 2)
         covers += [any(cause in members for cause in pair) for members in sets[-1]]
 
@@ -85,6 +87,12 @@ def two_causes(
     yield Check(f"{kind}: a third", float(np.mean(extra)), high=rate_bounds(0.05, n_studies)[1])
     least = rate_bounds(0.95, len(covers))[0]
     yield Check(f"{kind}: sets with a cause", float(np.mean(covers)), low=min(least, 0.9))
+    misnamed = np.mean(np.array(models)[:, 0] != "additive")
+    yield Check(
+        f"{kind}: first not called additive", misnamed, high=rate_bounds(0.02, len(models))[1]
+    )
+    if second != "additive":
+        yield Check(f"{kind}: second called so", np.mean(np.array(models)[:, 1] == second))
     if second == "additive" and (
         peer := _susie(adjusted, panel.adjusted(np.array([*traits.values()])))
     ):
@@ -129,6 +137,7 @@ def _scan(panel: Panel, traits: Mapping[str, np.ndarray], rng: np.random.Generat
             pheno=pd.DataFrame({"IID": ids, **traits, **panel.covariates}),
             pheno_name=list(traits),
             covar_name=list(panel.covariates),
+            unrelated=True,
             threads=1,
         ).signals
 
