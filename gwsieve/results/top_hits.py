@@ -76,7 +76,8 @@ def find_top_hits(
 
 
 def write_top_hits(folder: Path, overviews: Sequence[TraitOverview]) -> None:
-    write_tsv(folder / TOP_HITS_FILE, [each.hits.drop_columns("row") for each in overviews])
+    hits = pa.concat_tables(each.hits for each in overviews).drop_columns("row")
+    write_tsv(folder / TOP_HITS_FILE, [hits.combine_chunks()])
 
 
 def rank_column(reader: ResultsReader, trait: str, column: str) -> Ranking:

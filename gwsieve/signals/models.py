@@ -14,9 +14,10 @@ from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.tails import normal_log_p
 from gwsieve.variables import Variable
 
-# An all-or-none trait also fits an enormous odds ratio per allele. Its coding names it if that has
-# a p-value this much smaller than the allele count's, which then adds nothing.
-_ALL_OR_NONE = np.log(1e-10)
+# Short of plain dominance, a coding names a signal if the allele count adds nothing to it, and it
+# fits better with dominance under _SUGGESTED, or else far better: an all-or-none trait also fits an
+# enormous odds ratio per allele.
+_SUGGESTED, _ALL_OR_NONE = np.log(0.01), np.log(1e-10)
 _CURVED = 20  # A chi-square for dominance on the scale of the trait itself.
 # What `beta` compares. {0} is the effect allele.
 _CONTRASTS = {
@@ -64,7 +65,7 @@ def plainly_additive(locus: Locus, variant: int, others: Sequence[int]) -> Model
     statistic = locus.linkage.dominance(variant, others)
     dominance = normal_log_p(np.sqrt([statistic]))[0] if statistic else np.nan
     interaction = locus.log_p_interaction[variant]
-    if np.fmin(dominance, interaction) < UNREMARKABLE:
+    if dominance < _SUGGESTED or interaction < UNREMARKABLE:
         return None
     estimate = locus.additive_effect(variant, others)
     return Model("additive", float(dominance), float(interaction), estimate, estimate)
@@ -90,17 +91,24 @@ def fit_model(
         covariate = next((each for each in covariates if each.name == name), None)
         if covariate and (found := _interaction(retest, columns[0], covariate)):
             return replace(model, across=found[0], estimate=found[1])
-    elif dominance < PLAINLY_ADDED or locus.linkage.dominance(variant, others) > _CURVED:
-        codings = np.array([*CODINGS.values()]) @ columns
-        estimates = [retest.estimate(coding, codings[0]) for coding in codings]
-        log_p = np.nan_to_num([each.log_p for each in estimates])
-        best = 1 + int(log_p[1:].argmin())
-        if dominance < PLAINLY_ADDED or (
-            log_p[best] < log_p[0] + _ALL_OR_NONE
-            and not retest.given(codings[[best]]).estimate(codings[0]).log_p < PLAINLY_ADDED
-        ):
-            return replace(model, name=list(CODINGS)[best], estimate=estimates[best])
+    elif dominance < _SUGGESTED or locus.linkage.dominance(variant, others) > _CURVED:
+        if coded := _coding(retest, columns, dominance):
+            return replace(model, name=coded[0], estimate=coded[1])
     return model
+
+
+def _coding(retest: Retest, columns: Floats, log_p_dominance: float) -> tuple[str, Estimate] | None:
+    """The best of the non-additive codings, if the evidence is enough to name the signal by it."""
+    codings = np.array([*CODINGS.values()]) @ columns
+    estimates = [retest.estimate(coding, codings[0]) for coding in codings]
+    log_p = np.nan_to_num([each.log_p for each in estimates])
+    best = 1 + int(log_p[1:].argmin())
+    if not log_p_dominance < PLAINLY_ADDED:
+        if log_p[best] >= log_p[0] + (0 if log_p_dominance < _SUGGESTED else _ALL_OR_NONE):
+            return None
+        if retest.given(codings[[best]]).estimate(codings[0]).log_p < PLAINLY_ADDED:
+            return None
+    return list(CODINGS)[best], estimates[best]
 
 
 def _interaction(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from gwsieve.arrays import Floats
 from gwsieve.association.beyond_additive import beyond_additive_log_p
@@ -57,7 +58,8 @@ def follow_up(run: Run, workers: Workers, inputs: Inputs, scanned: Scanned) -> l
         for overview, loci in zip(overviews, examined, strict=True)
     ]
     write_top_hits(folder, [output.overview for output in outputs])
-    write_tsv(folder / SIGNALS_FILE, [output.signals for output in outputs])
+    signals = pa.concat_tables(output.signals for output in outputs)
+    write_tsv(folder / SIGNALS_FILE, [signals.combine_chunks()])
     write_summaries(folder, {output.overview.name: output.summaries for output in outputs})
     run.lap("signals")
     return [output.overview for output in outputs]

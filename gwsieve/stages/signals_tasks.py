@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsieve.arrays import Ints
+from gwsieve.arrays import Floats, Ints, Singles
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.strata import Stratum
 from gwsieve.genotypes.fetch import Picks, fetch_picks
+from gwsieve.genotypes.packing import unpack
 from gwsieve.results.summaries import LocusSummary
 from gwsieve.signals.conditional import Locus
 from gwsieve.signals.credible import chi_square, credible_set
@@ -84,12 +85,14 @@ def explain_loci(
     analysis: Analysis, task: tuple[Variants, list[LocusPlan], float]
 ) -> list[Explained]:
     variants, plans, log_threshold = task
-    stratum, linkage = (
-        variants.stretch.stratum(analysis, variants.trait),
-        _linkage(analysis, variants),
-    )
-    test, found = stratum.test, []
-    retest = Retest.of(test) if isinstance(test.method, Crossfit) else None
+    stratum = variants.stretch.stratum(analysis, variants.trait)
+    if len(variants.scan["log_p"]) == 1 and not plans[0].significant:  # There is no LD to measure.
+        genotypes = fetch_picks(variants.picks, analysis.wanted, stratum.test.n_samples)
+        dosages = unpack(genotypes[0], stratum.test.n_samples)[stratum.test.columns]
+        return [_without_signals(stratum, plans[0], variants.scan, 0, dosages, np.ones(1))]
+
+    linkage, found = _linkage(analysis, variants), []
+    retest = Retest.of(stratum.test) if isinstance(stratum.test.method, Crossfit) else None
     for plan in plans:
         part = linkage.take(plan.variants)
         scan = {name: values[plan.variants] for name, values in variants.scan.items()}
@@ -97,12 +100,22 @@ def explain_loci(
             found.append(_with_signals(Locus(part, retest, scan), stratum, plan, log_threshold))
         else:
             best = int(np.argmin(scan["log_p"]))
-            covariate, summary = scan["best_covariate"][best], None
-            if plan.leading:
-                summary = summarise_locus(stratum.cohort, part.dosages(best), covariate)
-            closest, no_pip = np.zeros(len(part), np.int64), np.full(len(part), np.nan)
-            found.append(Explained([], summary, [best], closest, part.r2(best), no_pip))
+            dosages, r2 = part.dosages(best), part.r2(best)
+            found.append(_without_signals(stratum, plan, scan, best, dosages, r2))
     return found
+
+
+def _without_signals(
+    stratum: Stratum,
+    plan: LocusPlan,
+    scan: dict[str, np.ndarray],
+    best: int,
+    dosages: Singles,
+    r2: Floats,
+) -> Explained:
+    covariate = scan["best_covariate"][best]
+    summary = summarise_locus(stratum.cohort, dosages, covariate) if plan.leading else None
+    return Explained([], summary, [best], np.zeros(len(r2), np.int64), r2, np.full(len(r2), np.nan))
 
 
 def _with_signals(
