@@ -15,8 +15,11 @@ from gwsieve.association.spread import variance_profile
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, restrict_basis
+from gwsieve.stats.tails import normal_log_p
+from gwsieve.variables import standardise
 
 _NOISE = 1e-8
+_TAIL_ERROR = 0.1  # In log p.
 _PLAINLY_NOTHING = 1.5  # A |z| for which a closer look at the variance and tail is not worth it.
 
 
@@ -100,8 +103,22 @@ class AddedTerms:
         z = added @ residual / np.linalg.norm(added, axis=1) / (1 if binary else residual.std())
         if not binary and np.any(np.abs(z - shift) > _PLAINLY_NOTHING):
             z = _smoothed_z(added, residual, self._smoother(directions))
-        log_p = score_log_p((z - shift) / np.sqrt(inflation), added, residual, fit.fitted)
+        z = (z - shift) / np.sqrt(inflation)
+        if self._null.trait.kind == "quantitative" and _nearly_normal(z, added, residual):
+            log_p = normal_log_p(z)
+        else:
+            log_p = score_log_p(z, added, residual, fit.fitted)
         return combine_log_p(log_p[:, None], weights[new])[0]
+
+
+def _nearly_normal(z: Floats, terms: Floats, residual: Floats) -> bool:
+    """Whether skew and kurtosis, by Edgeworth's series, leave every normal tail about right."""
+    noise, squares = standardise(residual), terms * terms
+    lengths, powers = squares.sum(axis=1), noise * noise
+    skew = np.mean(powers * noise) * np.vecdot(squares, terms) / lengths**1.5
+    excess = (np.mean(powers * powers) - 3) * np.vecdot(squares, squares) / lengths**2
+    error = np.abs(skew * z**3) / 6 + np.abs(excess) * z**4 / 24
+    return bool(np.all(error < _TAIL_ERROR))
 
 
 def _smoothed_z(terms: Floats, residual: Floats, smoother: Floats) -> Floats:

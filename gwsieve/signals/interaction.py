@@ -26,7 +26,7 @@ class InteractionTest:
     """Weighted least squares from class sums, then the scan's own test where that looks small."""
 
     def __init__(self, test: TraitTest, covariate: Variable) -> None:
-        self._retest, values = Retest.of(test), modifier(covariate)
+        self._retest, values, self._name = Retest.of(test), modifier(covariate), covariate.name
         null, self._unit = self._retest.null, values.std() or 1.0
         self._linear = null.trait.kind == "quantitative"
         self._scale = null.residual.std() if self._linear else 1.0
@@ -45,12 +45,14 @@ class InteractionTest:
     def test(self, genotypes: Bytes | Singles, rows: Ints) -> Floats:
         """For `rows`: the change in the effect per unit of the covariate, its error, and log p."""
         estimate, error, z, main = self._from_sums(genotypes[rows])
-        found = np.array([estimate, error, normal_log_p(z)])
+        widening = np.sqrt(self._retest.null.calibration.of_interactions([self._name])[0])
+        found = np.array([estimate, error * widening, normal_log_p(z := z / widening)])
         doubtful = (np.abs(z) > _REFIT_FROM) | ((main > _STRONG_MAIN_EFFECT) & (not self._linear))
         subjects = self._retest.subjects
         for place in np.flatnonzero(doubtful & ~np.isnan(z)):
             copies = unpack(genotypes[rows[place]], subjects.n_samples)[None, subjects.columns]
-            refit = self._retest.given(copies.astype(float)).estimate(copies[0] * self._values)
+            given = self._retest.given(copies.astype(float))
+            refit = given.interaction(copies[0] * self._values, self._name)
             found[:, place] = refit.beta, refit.standard_error, refit.log_p
         found[:2] /= self._unit
         return found

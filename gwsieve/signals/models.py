@@ -91,16 +91,17 @@ def fit_model(
         covariate = next((each for each in covariates if each.name == name), None)
         if covariate and (found := _interaction(retest, columns[0], covariate)):
             return replace(model, across=found[0], estimate=found[1])
-    elif dominance < _SUGGESTED or locus.linkage.dominance(variant, others) > _CURVED:
-        if coded := _coding(retest, columns, dominance):
-            return replace(model, name=coded[0], estimate=coded[1])
+        return model
+    doubtful = dominance < _SUGGESTED or locus.linkage.dominance(variant, others) > _CURVED
+    if doubtful and (coded := _coding(retest, columns, dominance)):
+        return replace(model, name=coded[0], estimate=coded[1])
     return model
 
 
 def _coding(retest: Retest, columns: Floats, log_p_dominance: float) -> tuple[str, Estimate] | None:
     """The best of the non-additive codings, if the evidence is enough to name the signal by it."""
     codings = np.array([*CODINGS.values()]) @ columns
-    estimates = [retest.estimate(coding, codings[0]) for coding in codings]
+    estimates = [retest.coding(coding, codings[0]) for coding in codings]
     log_p = np.nan_to_num([each.log_p for each in estimates])
     best = 1 + int(log_p[1:].argmin())
     if not log_p_dominance < PLAINLY_ADDED:
@@ -118,7 +119,7 @@ def _interaction(
     contrasts = _contrasts(covariate)
     shapes = np.array([*contrasts.values()], float)
     given = retest.given(np.array([copies, *shapes]))
-    estimates = [given.estimate(shape * copies) for shape in shapes]
+    estimates = [given.interaction(shape * copies, covariate.name) for shape in shapes]
     tested = [found for found in zip(contrasts, estimates, strict=True) if found[1].log_p < 0]
     return min(tested, key=lambda found: found[1].log_p, default=None)
 

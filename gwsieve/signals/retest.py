@@ -1,5 +1,6 @@
 """The scan's own test, with more columns in its null model."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.signals.relatives import left_out_given
 from gwsieve.stats.regressions import project_off
+from gwsieve.stats.tails import normal_log_p, normal_score
 from gwsieve.variables import standardise
 
 EFFECT_COLUMNS = ("beta", "standard_error", "ci_lower", "ci_upper")
@@ -33,6 +35,15 @@ class Estimate:
     ci_lower: float
     ci_upper: float
     log_p: float
+
+    def widened(self, inflation: float) -> "Estimate":
+        """With its variance multiplied, as the rest of the genome asks."""
+        if inflation == 1:
+            return self
+        factor, beta = math.sqrt(inflation), self.beta
+        lower, upper = (beta + factor * (end - beta) for end in (self.ci_lower, self.ci_upper))
+        log_p = normal_log_p(normal_score(np.array([self.log_p])) / factor)[0]
+        return Estimate(beta, factor * self.standard_error, lower, upper, float(log_p))
 
 
 @dataclass(frozen=True)
@@ -71,30 +82,32 @@ class Retest:
             found = scanner.test(Batch(pa.table({}), genotypes))[0].columns
         return np.array([found.get(name, np.full(len(genotypes), np.nan)) for name in names])
 
-    def estimate(self, term: Floats, copies: Floats | None = None) -> Estimate:
+    def estimate(self, term: Floats, ratio: float = 1.0) -> Estimate:
         """Test a term as the scan would a dosage that is proportional to it.
 
-        If it is a coding of a variant, give that variant's allele count as `copies`.
+        `ratio` is its factor in the mixed model: 1 for what relatives do not share.
         """
         least, greatest = np.nanmin(term), np.nanmax(term)
-        scale = 2 / (greatest - least or 1)
+        scale, retest = 2 / (greatest - least or 1), self
         dosages = np.zeros((1, self.subjects.n_samples), np.float32)
         dosages[0, self.subjects.columns] = (term - least) * scale
-        found = self._for_term(term, copies).test(dosages, *EFFECT_COLUMNS, "log_p_additive")[:, 0]
+        if left_out := self.null.left_out:
+            left_out = replace(left_out, usual_ratio=ratio, features=left_out.features[:0])
+            retest = replace(self, null=self.null.under(left_out))
+        found = retest.test(dosages, *EFFECT_COLUMNS, "log_p_additive")[:, 0]
         found[:-1] *= scale
         return Estimate(*found.tolist())
 
-    def _for_term(self, term: Floats, copies: Floats | None) -> "Retest":
-        """Relatives share allele counts. Only what follows one has the mixed model's ratio."""
-        if (left_out := self.null.left_out) is None:
-            return self
-        ratio = 1.0
-        if copies is not None:
-            filled = fill_missing(np.array([term, copies])[:, self.kept])
-            adjusted = standardise(project_off(self.null.basis, filled).T)
-            ratio += np.mean(adjusted.prod(axis=1)) ** 2 * (self.null.ratios(filled[1:])[0] - 1)
-        left_out = replace(left_out, usual_ratio=ratio, features=left_out.features[:0])
-        return replace(self, null=self.null.under(left_out))
+    def coding(self, term: Floats, copies: Floats) -> Estimate:
+        """Test a coding of a variant: a mixture of its allele count and its dominance."""
+        filled = fill_missing(np.array([term, copies])[:, self.kept])
+        additive = np.mean(standardise(project_off(self.null.basis, filled).T).prod(axis=1)) ** 2
+        estimate = self.estimate(term, 1 + additive * (self.null.ratios(filled[1:])[0] - 1))
+        return estimate.widened(1 + (1 - additive) * (self.null.calibration.dominance - 1))
+
+    def interaction(self, term: Floats, covariate: str) -> Estimate:
+        """Test the product of an allele count and a function of this covariate."""
+        return self.estimate(term).widened(self.null.calibration.of_interactions([covariate])[0])
 
     @cached_property
     def _whole(self) -> Scanner:
