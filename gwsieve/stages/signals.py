@@ -61,8 +61,8 @@ def examine_loci(
                 planned.append((trait, window, plans[-1].leading, part))
             picks = scanned.pick(np.concatenate([window.rows for window in batch]))
             stretch = batch[0].stretch
-            variants = Variants(trait, stretch, picks, _arrays(pa.concat_tables(parts), stretch))
-            tasks.append((variants, plans, math.log(overview.threshold)))
+            scan, limit = _arrays(pa.concat_tables(parts), stretch), math.log(overview.threshold)
+            tasks.append((Variants(trait, stretch, picks, scan, limit), plans))
 
     found = chain.from_iterable(
         run.values("signals", workers, explain_loci, tasks, list[Explained])
@@ -88,8 +88,8 @@ def _find_loci(
         for stretch, places in stretches(hits, rows, scanned, inputs.genome).items():
             loci[trait][stretch] = [places]
             if len(places) > 1:
-                picks = scanned.pick(rows[places])
-                tasks.append(Variants(trait, stretch, picks, _arrays(hits.take(places), stretch)))
+                picks, scan = scanned.pick(rows[places]), _arrays(hits.take(places), stretch)
+                tasks.append(Variants(trait, stretch, picks, scan, math.log(overview.threshold)))
     found = run.values("loci", workers, group_hits, tasks, np.ndarray)
     for task, leads in zip(tasks, found, strict=True):
         (places,) = loci[task.trait][task.stretch]

@@ -32,6 +32,7 @@ class Variants:
     stretch: Stretch
     picks: list[Picks]
     scan: dict[str, np.ndarray]
+    log_threshold: float
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,12 @@ class Explained:
 def group_hits(analysis: Analysis, task: Variants) -> Ints:
     """For hits given best first, the index of the best hit of each one's locus."""
     linkage, scan = _linkage(analysis, task, as_calls=True), task.scan
-    return find_loci(linkage, scan["position"], chi_square(scan["log_p"]), scan["best_model"])
+    statistics, significant = chi_square(scan["log_p"]), chi_square(np.array(task.log_threshold))
+    return find_loci(linkage, scan["position"], statistics, scan["best_model"], float(significant))
 
 
-def explain_loci(
-    analysis: Analysis, task: tuple[Variants, list[LocusPlan], float]
-) -> list[Explained]:
-    variants, plans, log_threshold = task
+def explain_loci(analysis: Analysis, task: tuple[Variants, list[LocusPlan]]) -> list[Explained]:
+    variants, plans = task
     stratum = variants.stretch.stratum(analysis, variants.trait)
     if len(variants.scan["log_p"]) == 1 and not plans[0].significant:  # There is no LD to measure.
         genotypes = fetch_picks(variants.picks, analysis.wanted, stratum.test.n_samples)
@@ -97,7 +97,9 @@ def explain_loci(
         part = linkage.take(plan.variants)
         scan = {name: values[plan.variants] for name, values in variants.scan.items()}
         if retest and plan.significant:
-            found.append(_with_signals(Locus(part, retest, scan), stratum, plan, log_threshold))
+            found.append(
+                _with_signals(Locus(part, retest, scan), stratum, plan, variants.log_threshold)
+            )
         else:
             best = int(np.argmin(scan["log_p"]))
             dosages, r2 = part.dosages(best), part.r2(best)

@@ -97,6 +97,8 @@ def two_causes(
         peer := _susie(adjusted, panel.adjusted(np.array([*traits.values()])))
     ):
         sizes = _paired_sizes(causes, sets, peer).mean(axis=0)
+        theirs = [set(pair) & set(x) for pair, own in zip(causes, peer, strict=True) for x in own]
+        yield Check(f"{kind}: susieR's sets with a cause", float(np.mean([*map(bool, theirs)])))
         yield Check(f"{kind}: mean size of susieR's sets", sizes[1])
         yield Check(f"{kind}: mean size over susieR's", sizes[0] / sizes[1], high=1.2)
 

@@ -51,7 +51,9 @@ def test_sums_give_what_least_squares_gives(form, n_samples):
 def loci_of(calls, positions, chi_squares, covariates=(), models=None):
     linkage = linkage_of(calls, np.arange(calls.shape[1], dtype=float), covariates)
     models = models or ["additive"] * len(calls)
-    return find_loci(linkage, np.array(positions), np.array(chi_squares, float), models).tolist()
+    return find_loci(
+        linkage, np.array(positions), np.array(chi_squares, float), models, 20
+    ).tolist()
 
 
 def test_loci_follow_linkage_and_not_distance():
