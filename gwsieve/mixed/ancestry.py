@@ -4,9 +4,8 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.kernels.lanes import LANES
-from gwsieve.mixed.axes import Axes, leading_axes
-from gwsieve.mixed.markers import Markers
-from gwsieve.mixed.solvers import Space
+from gwsieve.mixed.axes import leading_axes
+from gwsieve.mixed.panel import Panel
 from gwsieve.stats.regressions import project_off
 
 _COMPONENT_STEPS, _SPARE_COMPONENTS = 10, 6
@@ -15,27 +14,25 @@ _LOCAL_SHARE = 0.25  # Of a component's squared loadings, on one chromosome beyo
 _MARKERS_PER_END = 256
 
 
-def principal_components(markers: Markers, places: Ints, count: int, seed: int) -> Floats:
-    """Up to `count` components of the standardised markers in the samples `places`, variance 1."""
-    space, rng = _plain_space(markers, places), np.random.default_rng(seed)
+def principal_components(panel: Panel, count: int) -> Floats:
+    """Up to `count` components of the standardised markers, each of variance 1."""
+    markers, space, rng = panel.markers, panel.space(), np.random.default_rng(panel.seed)
     block = -(-(count + _SPARE_COMPONENTS) // LANES) * LANES
     values, vectors = leading_axes(markers, space, space.equal, count, block, _COMPONENT_STEPS, rng)
     vectors = vectors[values > 1e-4]
     signs = np.where(np.sum(vectors**3, axis=1, keepdims=True) < 0, -1, 1)
-    return signs * vectors * np.sqrt(len(places))
+    return signs * vectors * np.sqrt(len(panel.places))
 
 
-def ancestry_trends(
-    markers: Markers, places: Ints, basis: Floats, residual: Floats, seed: int
-) -> Floats:
+def ancestry_trends(panel: Panel, basis: Floats, residual: Floats) -> Floats:
     """The leading axes of ancestry, beyond `basis`, along which `residual` plainly changes.
 
     An environment that follows ancestry can be far stronger than the markers' variances allow
     for, and it changes a binary trait's variance. An axis that mostly one chromosome makes could be
     a locus, and is passed over.
     """
-    space = Space.of(markers, places, basis, np.ones(len(places)))
-    axes = Axes.find(markers, space, space.equal, LANES, np.random.default_rng(seed))
+    markers, space = panel.markers, panel.space(basis)
+    axes = panel.axes_in(space)
     trends = (axes.vectors @ residual) ** 2 > _PLAIN_TREND * (axes.vectors**2 @ residual**2)
     due = np.bincount(markers.chromosomes) / len(markers)
     for axis, loadings in enumerate(axes.loadings):
@@ -44,9 +41,7 @@ def ancestry_trends(
     return axes.vectors[trends].astype(float)
 
 
-def shared_likeness(
-    markers: Markers, places: Ints, basis: Floats, ends: tuple[Ints, Ints]
-) -> tuple[float, float]:
+def shared_likeness(panel: Panel, basis: Floats, ends: tuple[Ints, Ints]) -> tuple[float, float]:
     """How far samples who are alike at one set of markers are alike at another, unlinked one.
 
     It is Σ A·B over pairs of different samples, divided by n, for the two sets' relationship
@@ -54,9 +49,9 @@ def shared_likeness(
     mean χ² near 1 plus h² times it. Also returns its standard error for unrelated samples.
     """
     chosen = [end[:: -(-len(end) // _MARKERS_PER_END)] for end in ends]
-    n_samples, sets = len(places), []
+    n_samples, sets = len(panel.places), []
     for own in chosen:
-        counts = markers.counts(own)[:, places]
+        counts = panel.markers.counts(own)[:, panel.places]
         adjusted = np.array([project_off(basis, row.astype(float)) for row in counts], np.float32)
         spreads = np.sqrt(np.vecdot(adjusted, adjusted) / n_samples)
         adjusted *= ((spreads > 0.1) / np.maximum(spreads, 0.1))[:, None]
@@ -70,7 +65,3 @@ def shared_likeness(
     # Taking off the covariates alone makes samples a little alike.
     excess = overlap(first, last) - len(basis) / (n_samples - len(basis))
     return excess, np.sqrt(2 * abs(overlap(first, first) * overlap(last, last))) / n_samples
-
-
-def _plain_space(markers: Markers, places: Ints) -> Space:
-    return Space.of(markers, places, np.ones((1, len(places))), np.ones(len(places)))

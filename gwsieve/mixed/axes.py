@@ -16,7 +16,6 @@ RATIO_SPREAD = 0.035  # Left unmodelled, it adds 3% to the false positives at 1e
 _COUNTS = (0, 16, 64, 128, 256, 512)
 _FINE_SPREAD = 0.012
 _CHEAP_VALUES, _MOST_VALUES = 2**19, 2**24  # Axes times samples.
-_RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
 _ROUGH_STEPS = 4
 
 
@@ -44,12 +43,7 @@ def leading_axes(
     gram = np.zeros((block * steps, block * steps))
     fresh = space.random(rng, block)
     for _ in range(steps):
-        for _ in range(2):  # The second pass removes the first one's rounding.
-            scale = np.vecdot(fresh, fresh).max(initial=0)
-            fresh = space.project(fresh - (fresh @ basis.T) @ basis)
-            lengths, turns = np.linalg.eigh((fresh @ fresh.T).astype(float))
-            kept = lengths > _RANK_TOLERANCE * scale
-            fresh = (turns[:, kept] / np.sqrt(lengths[kept])).T.astype(np.float32) @ fresh
+        fresh = space.orthonormal(fresh, basis)
         if not len(fresh):
             break
         new, basis = slice(len(basis), len(basis) + len(fresh)), np.vstack([basis, fresh])
@@ -57,6 +51,14 @@ def leading_axes(
         gram[new, : len(basis)] = fresh @ basis.T
     values, turns = np.linalg.eigh(gram[: len(basis), : len(basis)])
     return values[::-1][:count], turns[:, ::-1][:, :count].T.astype(np.float32) @ basis
+
+
+def rough_axes(
+    markers: Markers, space: Space, variances: Singles, count: int, rng: np.random.Generator
+) -> Singles:
+    """Right for eigenvalues that stand out, and a mixture of large ones for the rest."""
+    block = max(count // 2, LANES)
+    return leading_axes(markers, space, variances, count, block, _ROUGH_STEPS, rng)[1]
 
 
 @dataclass(frozen=True)
@@ -67,16 +69,7 @@ class Axes:
     loadings: Singles
 
     @classmethod
-    def find(
-        cls,
-        markers: Markers,
-        space: Space,
-        variances: Singles,
-        count: int,
-        rng: np.random.Generator,
-    ) -> "Axes":
-        block = max(count // 2, LANES)
-        _, vectors = leading_axes(markers, space, variances, count, block, _ROUGH_STEPS, rng)
+    def of(cls, markers: Markers, space: Space, vectors: Singles) -> "Axes":
         return cls(vectors, markers.sums(space.lift(vectors)))
 
     def inverse(self, variances: Singles) -> Singles:

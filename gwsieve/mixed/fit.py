@@ -7,19 +7,20 @@ from itertools import chain, islice
 
 import numpy as np
 
-from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.arrays import Floats, Singles
 from gwsieve.kernels.lanes import LANES
-from gwsieve.mixed.axes import RATIO_SPREAD, Axes, axes_needed
+from gwsieve.mixed.axes import RATIO_SPREAD, Axes, axes_needed, rough_axes
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
-from gwsieve.mixed.solvers import Space, Steps, solve, spectrum, together
+from gwsieve.mixed.panel import Panel
+from gwsieve.mixed.solvers import Steps, solve, spectrum, together
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
 _STEEPEST, _QUADRATURE_TOLERANCE = 4.0, 1e-3
-_ROUNDS = 3
+_ROUNDS = 2
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
-_ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.01
+_ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
 _PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
 # Fitted variances leave less noise, beside which a home that relatives share counts for more.
 _FAMILY_MARGIN = 0.2
@@ -29,25 +30,25 @@ _PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise 
 
 @dataclass(frozen=True)
 class WorkingTrait:
-    """A null model's fit, in the samples `places` of the markers.
+    """A null model's fit, in the samples of `panel`.
 
     `variance` is that of each `residual`, up to a factor. `basis` has a row for each covariate.
     """
 
-    places: Ints
+    panel: Panel
     basis: Floats
     residual: Floats
     variance: Floats
 
 
 def fit_mixed_models(
-    markers: Markers, traits: Sequence[WorkingTrait], seed: int = 0, equal_variances: bool = False
+    traits: Sequence[WorkingTrait], equal_variances: bool = False
 ) -> list[tuple[float, MixedModel | None]]:
     """Give each trait's heritability and, unless it would change nothing, its model.
 
-    No trait's fit depends on the others.
+    The traits have the same markers, but no trait's fit depends on the others.
     """
-    fits = [_Fit(markers, trait, seed) for trait in traits]
+    markers, fits = traits[0].panel.markers, [_Fit(trait) for trait in traits]
     for fit, found in _run(markers, fits, _Fit.quadratures):
         fit.estimate_heritability(found)
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
@@ -82,15 +83,16 @@ def _run(
 class _Fit:
     """One trait's fit, between the passes. V = I + X·diag(variances)·Xᵀ, in its `space`."""
 
-    def __init__(self, markers: Markers, trait: WorkingTrait, seed: int) -> None:
-        self.markers, self.rng = markers, np.random.default_rng(seed)
-        self.space = space = Space.of(markers, trait.places, trait.basis, trait.variance)
+    def __init__(self, trait: WorkingTrait) -> None:
+        self.panel, self.markers = trait.panel, trait.panel.markers
+        self.rng = np.random.default_rng(self.panel.seed)
+        self.space = space = self.panel.space(trait.basis, trait.variance)
         self.response = space.project(trait.residual / trait.residual.std() / space.spread)
         self.unit = trait.residual.std() / trait.variance.mean()
-        self.n_probes = min(-(-_PROBED_VALUES // len(trait.places)), _MOST_PROBES)
+        self.n_probes = min(-(-_PROBED_VALUES // len(self.response)), _MOST_PROBES)
         self.adapted = False
         self.used = space.equal > 0
-        self.rows = np.arange(markers.chromosomes[-1] + 2)
+        self.rows = np.arange(self.markers.chromosomes[-1] + 2)
         self.solutions = np.zeros((len(self.rows), len(self.response)), np.float32)
 
     def quadratures(self) -> list[Steps]:
@@ -115,8 +117,10 @@ class _Fit:
     def find_axes(self) -> None:
         """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
         self.n_axes = axes_needed(self.spectrum, self.ratio)
-        count = int(np.clip(self.n_axes, LANES, _MOST_PRECONDITIONING_AXES))
-        self.axes = Axes.find(self.markers, self.space, self.space.equal, count, self.rng)
+        if self.n_axes > LANES:
+            self.axes = self._rough_axes(self.space.equal, _MOST_PRECONDITIONING_AXES)
+        else:
+            self.axes = self.panel.axes_in(self.space)
 
     def has_many_segments(self) -> bool:
         """Whether the genome varies in enough independent stretches for variances to be fitted.
@@ -210,4 +214,8 @@ class _Fit:
         if not self.n_axes:
             return Axes(self.axes.vectors[:0], self.axes.loadings[:0])
         variances = self.space.equal * (self.markers.chromosomes % 2 != half)
-        return Axes.find(self.markers, self.space, variances, self.n_axes, self.rng)
+        return self._rough_axes(variances, self.n_axes)
+
+    def _rough_axes(self, variances: Singles, count: int) -> Axes:
+        vectors = rough_axes(self.markers, self.space, variances, count, self.rng)
+        return Axes.of(self.markers, self.space, vectors)

@@ -19,8 +19,7 @@ T = TypeVar("T")
 Steps = Generator[tuple["Space", Singles, Singles], Singles, T]
 
 _MOST_ITERATIONS = 500
-_LEAST_VARIANCE = 0.01  # Of a marker's counts: about that of an allele frequency of 0.005.
-_LEAST_WEIGHT = 0.02  # Of the average.
+_RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
 
 
 @dataclass(frozen=True)
@@ -45,21 +44,6 @@ class Space:
     basis: Singles
     equal: Singles
 
-    @classmethod
-    def of(cls, markers: Markers, places: Ints, basis: Floats, variance: Floats) -> "Space":
-        """`basis` has a row for each covariate, the constant among them."""
-        spread = np.sqrt(np.maximum(variance / variance.mean(), _LEAST_WEIGHT))
-        scaled = basis * spread
-        rows = np.linalg.inv(np.linalg.cholesky(scaled @ scaled.T)) @ scaled
-        present = np.zeros((1, markers.n_samples), np.float32)
-        present[0, places] = 1
-        mean, square = (markers.sums(present, two)[0] / len(places) for two in (2.0, 4.0))
-        spreads = square - mean**2
-        varies = spreads > _LEAST_VARIANCE
-        equal = varies / np.maximum(spreads, _LEAST_VARIANCE) / np.float32(max(varies.sum(), 1))
-        singles = (each.astype(np.float32) for each in (spread, rows, equal))
-        return cls(places, markers.n_samples, *singles)
-
     @property
     def dimension(self) -> int:
         return len(self.places) - len(self.basis)
@@ -67,6 +51,22 @@ class Space:
     def project(self, vectors: np.ndarray) -> Singles:
         vectors = np.asarray(vectors, np.float32)
         return vectors - (vectors @ self.basis.T) @ self.basis
+
+    def orthonormal(self, vectors: Singles, others: Singles | None = None) -> Singles:
+        """A basis of what `vectors` add to the orthonormal `others`, in their order if it can."""
+        for _ in range(2):  # The second pass removes the first one's rounding.
+            least = _RANK_TOLERANCE * np.vecdot(vectors, vectors).max(initial=0)
+            if others is not None:
+                vectors = vectors - (vectors @ others.T) @ others
+            vectors = self.project(vectors)
+            gram = (vectors @ vectors.T).astype(float)
+            lengths, turns = np.linalg.eigh(gram)
+            if (kept := lengths > least).all():
+                mixing = np.linalg.inv(np.linalg.cholesky(gram))
+            else:
+                mixing = (turns[:, kept] / np.sqrt(lengths[kept])).T
+            vectors = mixing.astype(np.float32) @ vectors
+        return vectors
 
     def lift(self, vectors: Singles) -> Singles:
         """From this space to a value for each of the markers' samples."""

@@ -1,14 +1,14 @@
 """Allowing for relatives and ancestry: principal components, and each trait's mixed model."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from gwsieve.arrays import Floats, Ints
+from gwsieve.arrays import Floats
 from gwsieve.association.calibration import Calibration
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.left_out import WHOLE_GENOME, LeftOutModels, TraitFit
@@ -18,10 +18,12 @@ from gwsieve.cohort.cohort import Cohort
 from gwsieve.engine.run import Run
 from gwsieve.errors import InputError
 from gwsieve.genotypes.genome import AUTOSOMAL
-from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared_likeness
+from gwsieve.mixed.ancestry import ancestry_trends, principal_components
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.panel import Panel
 from gwsieve.stages.background import People, chromosome_groups, load_markers
+from gwsieve.stages.background_check import require_unrelated, shortage, unlinked_ends
 from gwsieve.stages.background_markers import Background, Candidates
 from gwsieve.stages.calibration import calibrate_traits
 from gwsieve.stages.inputs import Inputs
@@ -38,13 +40,9 @@ from gwsieve.variables import Variable
 logger = logging.getLogger(__name__)
 
 MOST_MARKERS = 100_000
-LEAST_MARKERS = 500  # Off any one chromosome. Fewer show relatives too dimly to allow for them.
 
 _VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 8  # Samples times traits.
-_PASSES_PER_TRAIT = 60  # Roughly, for the progress bar.
-_UNLINKED_BASES = 10_000_000  # Longer than the MHC's linkage, and than common inversions.
-_HARMFUL_LIKENESS = 0.2  # A mean χ² of 1.1 for a trait with a heritability of a half.
-_PLAIN_Z = 5.0
+_PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 50, 12  # Roughly, for the progress bar.
 
 _Null = tuple[Cohort, NullModel]
 
@@ -60,6 +58,8 @@ class Relatives:
             raise InputError("--model has nothing to keep without the mixed model or --pcs.")
         self.stored = read_model(inputs)
         self._components: dict[str, Floats] = {}
+        self._panel: Panel | None = None
+        self._on_pass: Callable[[], None] = lambda: None
 
     @cached_property
     def _keys(self) -> list[list[str]]:
@@ -82,12 +82,14 @@ class Relatives:
         loading = load_markers(
             self._run, self._inputs, self._background, self._chosen, self._people
         )
-        return self._stack.enter_context(loading)
+        return replace(self._stack.enter_context(loading), on_pass=lambda: self._on_pass())
 
-    @cached_property
-    def _spans_genome(self) -> bool:
-        counts = np.unique(self._chosen.chromosomes, return_counts=True)[1]
-        return len(self._chosen) - counts.max(initial=0) >= LEAST_MARKERS
+    def _panel_of(self, cohort: Cohort) -> Panel:
+        """Consecutive traits with the same samples share one."""
+        places = self._people.places(cohort)
+        if self._panel is None or not np.array_equal(self._panel.places, places):
+            self._panel = Panel(self._markers, places, self._settings.seed)
+        return self._panel
 
     def cohorts(self) -> Sequence[Sequence[Cohort]]:
         """The cohorts, with the components of --pcs among their covariates."""
@@ -101,7 +103,7 @@ class Relatives:
             else:
                 places = self._people.places(cohort)
                 if places.tobytes() not in by_samples:
-                    by_samples[places.tobytes()] = self._principal_components(places)
+                    by_samples[places.tobytes()] = self._principal_components(cohort)
                 components = self._components[key] = by_samples[places.tobytes()]
             added = (Variable(f"background_PC{k}", row) for k, row in enumerate(components, 1))
             return replace(cohort, covariates=(*cohort.covariates, *added))
@@ -109,15 +111,15 @@ class Relatives:
         pairs = zip(self._inputs.cohorts, self._keys, strict=True)
         return [list(map(extended, cohorts, keys)) for cohorts, keys in pairs]
 
-    def _principal_components(self, places: Ints) -> Floats:
-        if not self._spans_genome:
+    def _principal_components(self, cohort: Cohort) -> Floats:
+        if reason := shortage(self._chosen):
             raise InputError(
-                f"--pcs needs markers from across the genome, but {self._shortage()}. Their "
+                f"--pcs needs markers from across the genome, but {reason}. Their "
                 "components would take up the effects that the scan looks for. Name genome-wide "
                 "genotypes with --background."
             )
-        with self._passes(10) as markers:
-            return principal_components(markers, places, self._settings.pcs, self._settings.seed)
+        with self._passes(_PASSES_FOR_COMPONENTS):
+            return principal_components(self._panel_of(cohort), self._settings.pcs)
 
     def mixed_models(self, models: Sequence[Models]) -> list[LeftOutModels] | None:
         """Calibrate the null models, and give each set of samples' mixed models, if it has any."""
@@ -162,8 +164,12 @@ class Relatives:
             for key, stratum in zip(keys, plain.on(AUTOSOMAL).traits.values(), strict=True):
                 assert isinstance(stratum.test.method, Crossfit)
                 traits[key] = stratum.cohort, stratum.test.method.null
-        if not self._spans_genome:
-            self._require_unrelated(traits.values())
+        if reason := shortage(self._chosen):
+            if ends := unlinked_ends(self._chosen):
+                for cohort, null in traits.values():
+                    name, panel = cohort.trait.name, self._panel_of(cohort)
+                    require_unrelated(name, panel, null.basis, ends, reason)
+            logger.info("No mixed model is fitted: %s.", reason)
             return {}
         logger.info(
             "Fitting the mixed model on %s markers of %d chromosomes.",
@@ -173,27 +179,27 @@ class Relatives:
         step = int(np.clip(_VALUES_AT_ONCE // len(self._people.ids), 1, _MOST_TRAITS_AT_ONCE))
         found: dict[str, TraitFit] = {}
         keys = list(traits)
-        for start in range(0, len(keys), step):
-            some = keys[start : start + step]
-            fit = partial(self._fit_together, [traits[key] for key in some])
-            found |= zip(some, remember_fits(self._run, f"mixed-{start}", some, fit), strict=True)
+        with self._passes(_PASSES_PER_TRAIT * len(keys)):
+            for start in range(0, len(keys), step):
+                some = keys[start : start + step]
+                fit = partial(self._fit_together, [traits[key] for key in some])
+                fits = remember_fits(self._run, f"mixed-{start}", some, fit)
+                found |= zip(some, fits, strict=True)
         return found
 
     def _fit_together(self, traits: Sequence[_Null]) -> list[TraitFit]:
-        working, trends, seed = [], [], self._settings.seed
-        with self._passes(_PASSES_PER_TRAIT * len(traits)) as markers:
-            for cohort, null in traits:
-                places = self._people.places(cohort)
-                trends.append(ancestry_trends(markers, places, null.basis, null.residual, seed))
-                null = null.given(trends[-1]) if len(trends[-1]) else null
-                variance = null.expected_variance
-                working.append(WorkingTrait(places, null.basis, null.residual, variance))
-            fitted = fit_mixed_models(markers, working, seed)
+        working, trends = [], []
+        for cohort, null in traits:
+            panel = self._panel_of(cohort)
+            trends.append(ancestry_trends(panel, null.basis, null.residual))
+            null = null.given(trends[-1]) if len(trends[-1]) else null
+            working.append(WorkingTrait(panel, null.basis, null.residual, null.expected_variance))
+        fitted = fit_mixed_models(working)
         return [TraitFit(own, *pair) for own, pair in zip(trends, fitted, strict=True)]
 
     @contextmanager
-    def _passes(self, expected: int) -> Iterator[Markers]:
-        """The markers, with a progress bar of the passes over them."""
+    def _passes(self, expected: int) -> Iterator[None]:
+        """A progress bar of the passes over the markers."""
         done = 0
         with self._run.progress("passes over the background") as advance:
 
@@ -202,35 +208,9 @@ class Relatives:
                 done += 1
                 advance(done, max(expected, 1.1 * done), done)
 
-            yield replace(self._markers, on_pass=on_pass)
-            advance(done, done, done)
-
-    def _require_unrelated(self, traits: Iterable[_Null]) -> None:
-        """With nothing to leave out, go on only if the markers show no harmful likeness."""
-        chosen, third = self._chosen, len(self._chosen) // 3
-        first, last = np.arange(third), np.arange(len(chosen) - third, len(chosen))
-        if third and (same := chosen.chromosomes == chosen.chromosomes[last[0]])[first[-1]]:
-            middle = (chosen.positions[first[-1]] + chosen.positions[last[0]]) / 2
-            apart = ~same | (np.abs(chosen.positions - middle) >= _UNLINKED_BASES / 2)
-            first, last = first[apart[first]], last[apart[last]]
-        for cohort, null in traits if len(first) and len(last) else ():
-            places = self._people.places(cohort)
-            likeness, error = shared_likeness(self._markers, places, null.basis, (first, last))
-            if likeness > max(_HARMFUL_LIKENESS, _PLAIN_Z * error):
-                raise InputError(
-                    f"The samples of {cohort.trait.name!r} include relatives or differ in "
-                    "ancestry: a trait with a heritability of a half would have a mean χ² near "
-                    f"{1 + likeness / 2:.1f} where 1 is right. A mixed model needs other "
-                    f"chromosomes to allow for that, but {self._shortage()}. Name genome-wide "
-                    "genotypes with --background, or add --unrelated to scan regardless."
-                )
-        logger.info("No mixed model is fitted: %s.", self._shortage())
-
-    def _shortage(self) -> str:
-        names, where = np.unique(self._chosen.chromosomes), "the genotypes have"
-        if len(names) == 1:
-            return f"{where} common autosomal variants only on chromosome {names[0]}"
-        return f"{where} only {len(self._chosen):,} common autosomal variants"
+            self._on_pass = on_pass
+            yield
+            advance(1, 1, done)
 
     def _model(self, fits: dict[str, TraitFit]) -> StoredModel:
         if not (fits or self._components):

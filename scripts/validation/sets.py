@@ -14,6 +14,7 @@ from gwsieve.genotypes.packing import pack, unpack
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.panel import Panel
 from gwsieve.sets.carriers import CarrierFinder, RareVariants
 from gwsieve.sets.set_test import PARTS, SetTest
 from gwsieve.sets.sparse import Rows, starts_of
@@ -116,16 +117,15 @@ def in_sibships(draw_trait: DrawTrait, rng: Rng, n_traits: int, quick: bool) -> 
     n_markers, families = 1_600 if quick else 20_000, np.arange(N) // FAMILIES.sibs
     calls = np.vstack([_common_calls(rng, families, 400) for _ in range(n_markers // 400)])
     markers = Markers.of_calls(calls, N, np.arange(n_markers) * 2 // n_markers)
+    panel = Panel(markers, np.arange(N))
     causal, nulls = unpack(calls[:: n_markers // 800], N), []
     for _ in range(n_traits):
         covariates, shift = draw_covariates(rng)
         shift += np.sqrt(0.6) * standardise(rng.normal(size=len(causal)) @ causal)
         shift += np.sqrt(0 if quick else 0.4) * rng.normal(size=N)[families]
         nulls.append(fit(rng, draw_trait(rng, shift), covariates))
-    working = [
-        WorkingTrait(np.arange(N), m.basis, m.residual, m.regression.variance) for m in nulls
-    ]
-    models = [model for _, model in fit_mixed_models(markers, working, 0)]
+    working = [WorkingTrait(panel, m.basis, m.residual, m.regression.variance) for m in nulls]
+    models = [model for _, model in fit_mixed_models(working)]
     pairs = zip(nulls, models, strict=True)
     return [null.under(model and model.left_out(WHOLE_GENOME)) for null, model in pairs]
 

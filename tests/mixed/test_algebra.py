@@ -10,6 +10,7 @@ from gwsieve.genotypes.packing import pack
 from gwsieve.mixed.ancestry import principal_components, shared_likeness
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.panel import Panel
 from gwsieve.stats.regressions import extend_basis, regress
 from gwsieve.variables import Trait, standardise
 
@@ -53,8 +54,10 @@ def test_scores_and_their_variances_are_those_of_the_exact_model(cohort, kind):
     trait = Trait("y", kind, 1.0 * (y > 1) if kind == "binary" else y)
     basis = extend_basis(np.ones((1, n)), genomes.sex[None] * 1.0)
     fit = regress(trait, basis)
-    working = WorkingTrait(np.arange(n), basis, fit.residual, fit.variance)
-    ((found, model),) = fit_mixed_models(markers_of(calls, chromosomes), [working], 0, True)
+    working = WorkingTrait(
+        Panel(markers_of(calls, chromosomes), np.arange(n)), basis, fit.residual, fit.variance
+    )
+    ((found, model),) = fit_mixed_models([working], equal_variances=True)
 
     spread = np.sqrt(fit.variance / fit.variance.mean())
     contrasts = np.linalg.svd(basis * spread)[2][len(basis) :]
@@ -84,19 +87,18 @@ def test_scores_and_their_variances_are_those_of_the_exact_model(cohort, kind):
 def test_fitted_variances_gain_power_and_ignore_other_traits():
     rng = np.random.default_rng(2)
     genomes = families.sibships(rng, 1, 1_500, 1)
-    markers, basis = markers_of(genomes.background, genomes.chromosomes), np.ones((1, 1_500))
+    panel = Panel(markers_of(genomes.background, genomes.chromosomes), np.arange(1_500))
+    basis = np.ones((1, 1_500))
     sparse = standardise(rng.choice([-1, 1], 18) @ genomes.background[600::250])
     traits = [
-        WorkingTrait(np.arange(1_500), basis, y - y.mean(), basis[0])
+        WorkingTrait(panel, basis, y - y.mean(), basis[0])
         for y in (sparse + rng.normal(size=1_500), families.liability(rng, genomes))
     ]
-    ((_, fitted),) = fit_mixed_models(markers, traits[:1])
-    ((_, equal),) = fit_mixed_models(markers, traits[:1], equal_variances=True)
+    ((_, fitted),) = fit_mixed_models(traits[:1])
+    ((_, equal),) = fit_mixed_models(traits[:1], equal_variances=True)
     assert np.corrcoef(fitted.predictions[0], sparse)[0, 1] > 0.9
     assert np.corrcoef(equal.predictions[0], sparse)[0, 1] < 0.5
-    assert np.array_equal(
-        fit_mixed_models(markers, traits[::-1])[1][1].predictions, fitted.predictions
-    )
+    assert np.array_equal(fit_mixed_models(traits[::-1])[1][1].predictions, fitted.predictions)
 
 
 def test_principal_components_are_the_leading_eigenvectors():
@@ -104,7 +106,7 @@ def test_principal_components_are_the_leading_eigenvectors():
     places = np.arange(0, 400, 2)
     varying = calls[:, places][calls[:, places].var(axis=1) > 0.01]
     exact = np.linalg.svd(standardise(varying.T.astype(float)), full_matrices=False)[0].T[:8]
-    found = principal_components(markers_of(calls), places, 8, 0)
+    found = principal_components(Panel(markers_of(calls), places), 8)
     assert np.abs(np.vecdot(found, exact)) == pytest.approx(np.sqrt(200), rel=1e-3)
 
 
@@ -112,6 +114,6 @@ def test_principal_components_are_the_leading_eigenvectors():
 def test_likeness_is_the_sum_of_squared_relationships(size):
     markers = markers_of(families.sibships(np.random.default_rng(4), 1, 1_000, size).background)
     ends = np.arange(2_000), np.arange(3_000, 5_000)
-    likeness, error = shared_likeness(markers, np.arange(1_000), np.ones((1, 1_000)), ends)
+    likeness, error = shared_likeness(Panel(markers, np.arange(1_000)), np.ones((1, 1_000)), ends)
     assert likeness == pytest.approx((size - 1) / 4, abs=0.02 * size)
     assert error < 0.02

@@ -1,0 +1,52 @@
+"""The markers in one set of samples: what traits with the same samples can share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.kernels.lanes import LANES
+from gwsieve.mixed.axes import Axes, rough_axes
+from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.solvers import Space
+
+_LEAST_VARIANCE = 0.01  # Of a marker's counts: about that of an allele frequency of 0.005.
+_LEAST_WEIGHT = 0.02  # Of the average.
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`places` are the samples among those of the markers. `seed` starts every random vector."""
+
+    markers: Markers
+    places: Ints
+    seed: int = 0
+
+    def space(self, basis: Floats | None = None, variance: Floats | None = None) -> Space:
+        """What the rows of `basis` leave, of values with this variance. By default, a constant."""
+        ones = np.ones(len(self.places))
+        variance = ones if variance is None else variance
+        spread = np.sqrt(np.maximum(variance / variance.mean(), _LEAST_WEIGHT))
+        scaled = spread * (ones[None] if basis is None else basis)
+        rows = np.linalg.inv(np.linalg.cholesky(scaled @ scaled.T)) @ scaled
+        singles = spread.astype(np.float32), rows.astype(np.float32)
+        return Space(self.places, self.markers.n_samples, *singles, self._equal)
+
+    def axes_in(self, space: Space) -> Axes:
+        """The samples' first few axes of relatedness, as far as they lie in `space`."""
+        return Axes.of(self.markers, space, space.orthonormal(self._axes * space.spread))
+
+    @cached_property
+    def _axes(self) -> Singles:
+        rng = np.random.default_rng([self.seed, 1])
+        return rough_axes(self.markers, self.space(), self._equal, LANES, rng)
+
+    @cached_property
+    def _equal(self) -> Singles:
+        present = np.zeros((1, self.markers.n_samples), np.float32)
+        present[0, self.places] = 1
+        mean, square = (self.markers.sums(present, two)[0] / len(self.places) for two in (2.0, 4.0))
+        variances = square - mean**2
+        varies = variances > _LEAST_VARIANCE
+        return varies / np.maximum(variances, _LEAST_VARIANCE) / np.float32(max(varies.sum(), 1))
