@@ -133,7 +133,7 @@ def _loci(run: FinishedRun) -> list[str]:
         "In each, independent signals were found by stepwise conditioning on whole genotypes, with "
         "the same test and threshold, and 95% credible sets from approximate Bayes factors given "
         "the other signals. A signal was called non-additive if dominance or an interaction added "
-        "to its additive effect at p < 0.001 (0.01 where one other coding fitted better alone)."
+        "to its additive effect at p < 0.001 (up to 0.01 where one coding fitted better alone)."
     )
     return [loci] * any(t.n_loci for t in run.record.traits) + [signals] * bool(run.signal_table)
 

@@ -14,10 +14,8 @@ from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.tails import normal_log_p
 from gwsieve.variables import Variable
 
-# Short of plain dominance, a coding names a signal if the allele count adds nothing to it, and it
-# fits better with dominance under _SUGGESTED, or else far better: an all-or-none trait also fits an
-# enormous odds ratio per allele.
-_SUGGESTED, _ALL_OR_NONE = np.log(0.01), np.log(1e-10)
+# An all-or-none trait also fits an enormous odds ratio per allele, but its coding fits far better.
+_ALL_OR_NONE = np.log(1e-10)
 _CURVED = 20  # A chi-square for dominance on the scale of the trait itself.
 # What `beta` compares. {0} is the effect allele.
 _CONTRASTS = {
@@ -60,19 +58,33 @@ class Model:
         return f"{wording}, {self.across}" if self.across else wording
 
 
-def plainly_additive(locus: Locus, variant: int, others: Sequence[int]) -> Model | None:
+def suggestive_log_p(n_loci: int) -> float:
+    """The level of dominance from which a coding that fits better may name a signal.
+
+    It is lenient for a few loci, but of hundreds it would misname several.
+    """
+    return float(np.clip(np.log(0.05 / n_loci), PLAINLY_ADDED, np.log(0.01)))
+
+
+def plainly_additive(
+    locus: Locus, variant: int, others: Sequence[int], suggestive: float
+) -> Model | None:
     """A signal's model, if sums alone show that no term adds anything."""
     statistic = locus.linkage.dominance(variant, others)
     dominance = normal_log_p(np.sqrt([statistic]))[0] if statistic else np.nan
     interaction = locus.log_p_interaction[variant]
-    if dominance < _SUGGESTED or interaction < UNREMARKABLE:
+    if dominance < suggestive or np.fmin(dominance, interaction) < UNREMARKABLE:
         return None
     estimate = locus.additive_effect(variant, others)
     return Model("additive", float(dominance), float(interaction), estimate, estimate)
 
 
 def fit_model(
-    locus: Locus, variant: int, others: Sequence[int], covariates: Sequence[Variable]
+    locus: Locus,
+    variant: int,
+    others: Sequence[int],
+    covariates: Sequence[Variable],
+    suggestive: float,
 ) -> Model:
     """A signal is additive unless dominance or an interaction plainly adds to that."""
     retest, dosage = locus.given(others), locus.linkage.dosages(variant)
@@ -92,20 +104,25 @@ def fit_model(
         if covariate and (found := _interaction(retest, columns[0], covariate)):
             return replace(model, across=found[0], estimate=found[1])
         return model
-    doubtful = dominance < _SUGGESTED or locus.linkage.dominance(variant, others) > _CURVED
-    if doubtful and (coded := _coding(retest, columns, dominance)):
+    doubtful = dominance < suggestive or locus.linkage.dominance(variant, others) > _CURVED
+    if doubtful and (coded := _coding(retest, columns, dominance, suggestive)):
         return replace(model, name=coded[0], estimate=coded[1])
     return model
 
 
-def _coding(retest: Retest, columns: Floats, log_p_dominance: float) -> tuple[str, Estimate] | None:
-    """The best of the non-additive codings, if the evidence is enough to name the signal by it."""
+def _coding(
+    retest: Retest, columns: Floats, log_p_dominance: float, suggestive: float
+) -> tuple[str, Estimate] | None:
+    """The best of the non-additive codings, if the evidence is enough to name the signal by it.
+
+    Short of plain dominance, it must fit better than the allele count, and leave that nothing.
+    """
     codings = np.array([*CODINGS.values()]) @ columns
     estimates = [retest.coding(coding, codings[0]) for coding in codings]
     log_p = np.nan_to_num([each.log_p for each in estimates])
     best = 1 + int(log_p[1:].argmin())
     if not log_p_dominance < PLAINLY_ADDED:
-        if log_p[best] >= log_p[0] + (0 if log_p_dominance < _SUGGESTED else _ALL_OR_NONE):
+        if log_p[best] >= log_p[0] + (0 if log_p_dominance < suggestive else _ALL_OR_NONE):
             return None
         if retest.given(codings[[best]]).estimate(codings[0]).log_p < PLAINLY_ADDED:
             return None

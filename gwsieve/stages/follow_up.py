@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from gwsieve.arrays import Floats
 from gwsieve.association.beyond_additive import beyond_additive_log_p
-from gwsieve.association.crossfit import Crossfit
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
 from gwsieve.genotypes.fetch import Picks, fetch_picks
@@ -107,11 +106,9 @@ def _refit(analysis: Analysis, task: tuple[list[Picks], list[_Hit]]) -> Floats:
     picks, hits = task
     n_samples = analysis.models[hits[0].stretch.sample_set].n_samples
     genotypes, log_p = fetch_picks(picks, analysis.wanted, n_samples), []
-    for hit, row in zip(
-        hits, np.unique([h.row for h in hits], return_inverse=True)[1], strict=True
-    ):
-        test = hit.stretch.stratum(analysis, hit.trait).test
-        assert isinstance(test.method, Crossfit)
-        dosage = unpack(genotypes[row], n_samples)[test.columns]
-        log_p.append(beyond_additive_log_p(test.method.null, dosage, hit.model, hit.covariate))
+    _, places = np.unique([hit.row for hit in hits], return_inverse=True)
+    for hit, place in zip(hits, places, strict=True):
+        null, columns = hit.stretch.null(analysis, hit.trait)
+        dosage = unpack(genotypes[place], n_samples)[columns]
+        log_p.append(beyond_additive_log_p(null, dosage, hit.model, hit.covariate))
     return np.array(log_p)

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
+from gwsieve.genotypes.blocks import PACKED_ROWS, rows_per_batch
 from gwsieve.genotypes.genome import copies_scale
+from gwsieve.genotypes.packing import packed_width
 from gwsieve.results.reader import ResultsReader
 from gwsieve.results.schema import RESULTS_FILE
 from gwsieve.results.top_hits import TraitOverview
@@ -44,20 +46,23 @@ def examine_loci(
     """Each trait's significant loci, best first or, if it has none, that of its best variant."""
     reader = ResultsReader(run.folder.path / RESULTS_FILE)
     scan_map = ScanMap(reader, scanned, inputs.genome)
-    most = variants_at_once(max(len(samples.iid) for samples in inputs.sample_sets))
+    n_samples = max(len(samples.iid) for samples in inputs.sample_sets)
+    most = variants_at_once(n_samples)
+    per_task = min(
+        most, _VARIANTS_PER_TASK, max(rows_per_batch(packed_width(n_samples)), PACKED_ROWS)
+    )
     tasks, planned = [], []
     for trait, loci in enumerate(_find_loci(run, workers, inputs, scanned, overviews)):
         overview = overviews[trait]
         windows = list(scan_map.windows(overview, loci, most))
         leading = sorted(window.hits[0] for window in windows)[:LEADING_LOCI]
+        n_loci = len(windows) if overview.n_significant else 0
         tables = iter(_results(reader, overview.name, windows))
-        for batch in _batches(windows, most):
+        for batch in _batches(windows, per_task):
             parts, plans, start = [next(tables) for _ in batch], [], 0
             for window, part in zip(batch, parts, strict=True):
                 inside, start = slice(start, start + len(part)), start + len(part)
-                plans.append(
-                    LocusPlan(inside, overview.n_significant > 0, window.hits[0] in leading)
-                )
+                plans.append(LocusPlan(inside, n_loci, window.hits[0] in leading))
                 planned.append((trait, window, plans[-1].leading, part))
             picks = scanned.pick(np.concatenate([window.rows for window in batch]))
             stretch = batch[0].stretch
@@ -112,7 +117,7 @@ def _batches(windows: Sequence[Window], most: int) -> Iterator[list[Window]]:
     size = 0
     for window in windows:
         size += len(window.rows)
-        if batch and (window.stretch != batch[0].stretch or size > min(most, _VARIANTS_PER_TASK)):
+        if batch and (window.stretch != batch[0].stretch or size > most):
             yield batch
             batch, size = [], len(window.rows)
         batch.append(window)

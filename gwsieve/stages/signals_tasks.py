@@ -14,7 +14,7 @@ from gwsieve.signals.conditional import Locus
 from gwsieve.signals.credible import chi_square, credible_set
 from gwsieve.signals.linkage import Linkage, measure_linkage
 from gwsieve.signals.loci import find_loci
-from gwsieve.signals.models import Model, fit_model, plainly_additive
+from gwsieve.signals.models import Model, fit_model, plainly_additive, suggestive_log_p
 from gwsieve.signals.retest import Retest
 from gwsieve.signals.stepwise import find_signals
 from gwsieve.stages.locus_summary import summarise_locus
@@ -40,7 +40,7 @@ class LocusPlan:
     """The `variants` of a locus among those of its task. A `leading` one is shown in the report."""
 
     variants: slice
-    significant: bool
+    n_loci: int  # The trait's significant ones.
     leading: bool
 
 
@@ -86,7 +86,7 @@ def group_hits(analysis: Analysis, task: Variants) -> Ints:
 def explain_loci(analysis: Analysis, task: tuple[Variants, list[LocusPlan]]) -> list[Explained]:
     variants, plans = task
     stratum = variants.stretch.stratum(analysis, variants.trait)
-    if len(variants.scan["log_p"]) == 1 and not plans[0].significant:  # There is no LD to measure.
+    if len(variants.scan["log_p"]) == 1 and not plans[0].n_loci:  # There is no LD to measure.
         genotypes = fetch_picks(variants.picks, analysis.wanted, stratum.test.n_samples)
         dosages = unpack(genotypes[0], stratum.test.n_samples)[stratum.test.columns]
         return [_without_signals(stratum, plans[0], variants.scan, 0, dosages, np.ones(1))]
@@ -96,7 +96,7 @@ def explain_loci(analysis: Analysis, task: tuple[Variants, list[LocusPlan]]) -> 
     for plan in plans:
         part = linkage.take(plan.variants)
         scan = {name: values[plan.variants] for name, values in variants.scan.items()}
-        if retest and plan.significant:
+        if retest and plan.n_loci:
             found.append(
                 _with_signals(Locus(part, retest, scan), stratum, plan, variants.log_threshold)
             )
@@ -124,11 +124,11 @@ def _with_signals(
     locus: Locus, stratum: Stratum, plan: LocusPlan, log_threshold: float
 ) -> Explained:
     signals, cohort, found = find_signals(locus, log_threshold), stratum.cohort, []
-    anchors = [signal.variant for signal in signals]
+    anchors, suggestive = [signal.variant for signal in signals], suggestive_log_p(plan.n_loci)
     for place, signal in enumerate(signals):
         variant, others = signal.variant, anchors[:place] + anchors[place + 1 :]
-        model = None if plan.leading else plainly_additive(locus, variant, others)
-        model = model or fit_model(locus, variant, others, cohort.covariates)
+        model = None if plan.leading else plainly_additive(locus, variant, others, suggestive)
+        model = model or fit_model(locus, variant, others, cohort.covariates, suggestive)
         summary = None
         if plan.leading and place < SUMMARISED_SIGNALS:
             summary = summarise_locus(cohort, locus.linkage.dosages(variant), model.covariate)
