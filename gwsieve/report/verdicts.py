@@ -1,7 +1,7 @@
 """How signals and hits act, and what is doubtful about their calls, in words."""
 
 from gwsieve.report.chart import shorten
-from gwsieve.report.wording import format_p, format_probability
+from gwsieve.report.wording import format_probability, p_and_flags
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.flags import HARDY_WEINBERG, MISSINGNESS
 from gwsieve.results.record import TraitRecord
@@ -63,7 +63,7 @@ def signals_of_best_locus(run: FinishedRun, trait: TraitRecord) -> str | None:
     if len(signals) < 2:
         return None
     named = [
-        f"{each['signal']} ({signal_model(each)}, p = {format_p(each['neg_log10_p'])})"
+        f"{each['signal']} ({signal_model(each)}, {p_and_flags(each)})"
         for each in signals[:_MOST_NAMED]
     ]
     subject = "It" if trait.n_loci == 1 else "The strongest locus"

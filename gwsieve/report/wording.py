@@ -172,4 +172,9 @@ def ancestry_caveat(record: RunRecord) -> str | None:
 
 def _named(hit: Hit) -> str:
     near = f" near {gene}" if (gene := hit.get("nearest_gene")) else ""
-    return f"{hit['variant_id']}{near} (p = {format_p(hit['neg_log10_p'])})"
+    return f"{hit['variant_id']}{near} ({p_and_flags(hit)})"
+
+
+def p_and_flags(row: Hit) -> str:
+    flags = f", flagged: {row['flags']}" if row.get("flags") else ""
+    return f"p = {format_p(row['neg_log10_p'])}{flags}"

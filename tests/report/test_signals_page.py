@@ -77,8 +77,12 @@ def test_inbred_lines_are_not_flagged_but_one_with_heterozygotes_is(tmp_path):
     rng = np.random.default_rng(0)
     g = 2.0 * rng.binomial(1, 0.4, (30, 400))
     g[1] = rng.choice(3, 400, p=[0.15, 0.7, 0.15])
-    signals = scan(write_calls(tmp_path, g), {"y": g[0] + g[1] + rng.normal(size=400)}).signals
-    assert signals.set_index("variant_id")["flags"].fillna("").to_dict() == {"v0": "", "v1": "hwe"}
+    result = scan(write_calls(tmp_path, g), {"y": g[0] + g[1] + rng.normal(size=400)})
+    assert "flagged: hwe" in " ".join(result.findings()[:2])
+    assert result.signals.set_index("variant_id")["flags"].fillna("").to_dict() == {
+        "v0": "",
+        "v1": "hwe",
+    }
 
 
 def test_a_locus_and_any_of_its_signals_can_be_plotted(result):
