@@ -19,7 +19,7 @@ os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(FOLDER / "cache"
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import numpy as np  # noqa: E402
-from vcf.vcf_files import index, line, read, vcf_text, write  # noqa: E402
+from genotypes.vcf.vcf_files import index, line, read, vcf_text, write  # noqa: E402
 
 from gwsieve.errors import InputError  # noqa: E402
 from gwsieve.genotypes.regions import Region  # noqa: E402

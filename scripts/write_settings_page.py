@@ -1,4 +1,4 @@
-"""Write docs/settings.md and gwsieve/keywords.py from the declaration in gwsieve/settings.py."""
+"""Write docs/settings.md and gwsieve/keywords.py from the declaration in gwsieve/settings."""
 
 import json
 from pathlib import Path

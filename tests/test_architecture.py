@@ -86,7 +86,17 @@ def test_package_needs_only_what_its_job_does(package, allowed):
 
 
 def test_packages_that_take_arrays_name_no_flags():
-    places = "kernels", "stats", "sieve", "sums", "mixed", "signals", "table_tests.statistics"
+    places = (
+        "kernels",
+        "stats",
+        "sieve",
+        "sums",
+        "mixed",
+        "signals",
+        "sets",
+        "association",
+        "table_tests.statistics",
+    )
     naming = [
         f"{module}:{node.lineno}"
         for module in inside(*places)

@@ -21,7 +21,7 @@ from gwsieve.association.numbered_groups import groups_that_matter
 from gwsieve.association.spread import is_even, variance_profile
 from gwsieve.errors import InputError
 from gwsieve.mixed.model import LeftOut
-from gwsieve.sieve.out_of_sample import crossfit_predictions
+from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 from gwsieve.stats.regressions import (
     Cox,
     Regression,
@@ -163,7 +163,7 @@ def fit_null_model(
     if useful:
         target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
         directions.append(fitted_direction(target - project_off(basis, target)))
-        prediction = crossfit_predictions(inputs, target, first_half, seed)
+        prediction = out_of_sample_predictions(inputs, target, first_half, seed)
         if _adds_something(trait, basis, prediction):
             basis = extend_basis(basis, prediction[None])
     if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:

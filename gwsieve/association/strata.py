@@ -89,9 +89,9 @@ class Models:
         if not knows_sex(cohort):
             if METHODS[self._method].needs_sex and kind not in SINGLE_COPY:
                 raise InputError(
-                    f"--method {self._method} needs the samples' sex on chromosome X. Add a column "
-                    "`sex` (male/female or 1/2) to the table of traits, or leave out X with "
-                    "--region."
+                    f"The {self._method} method needs the samples' sex on chromosome X. Add a "
+                    "column `sex` (male/female or 1/2) to the table of traits, or scan only the "
+                    "other chromosomes."
                 )
             return self._fit(cohort, hidden_sex=True)
         one_copy = HEMIZYGOUS_SEX[kind]

@@ -97,11 +97,12 @@ def _open_tables(
         tables = [open_table(settings.pheno, Wanted([*names, *trait_names], samples.iid))]
     sources, offering = [settings.pheno], []
     for source in settings.covar:
-        same = [_is_same(source, earlier) for earlier in sources]
-        if not any(same):
+        number = next((n for n, known in enumerate(sources) if _is_same(source, known)), None)
+        if number is None:
+            number = len(sources)
             sources.append(source)
             tables.append(open_table(source, Wanted(names, samples.iid, "COVAR")))
-        offering.append([*same, True].index(True))
+        offering.append(number)
     return tables, list(dict.fromkeys(offering))
 
 
@@ -150,7 +151,7 @@ def _trait_names(settings: Settings) -> Sequence[str]:
         raise InputError("A survival trait needs both --time and --event.")
     if settings.pheno_name or settings.trait != "auto":
         raise InputError("--time and --event take the place of --pheno-name and --trait.")
-    if settings.method == "split" and (settings.entry or settings.strata):
+    if not settings.has_null_model and (settings.entry or settings.strata):
         raise InputError("--method split cannot use --entry or --strata. Use --method crossfit.")
     return [settings.time, settings.event, *filter(None, [settings.entry]), *settings.strata]
 

@@ -94,12 +94,12 @@ def _is_halved(name: str, probe: Probe, genome: Genome) -> bool:
     own = dosages[:, haploid]
     if not np.nansum(own):
         return False
-    telling = (own >= _LIKELY_CARRIER).any(axis=1)
+    has_carrier = (own >= _LIKELY_CARRIER).any(axis=1)
     capped = ~_passes_one(own)
-    if telling.any() and capped[telling].mean() < 0.5:
+    if has_carrier.any() and capped[has_carrier].mean() < 0.5:
         return False
     diploid = dosages[capped][:, ~haploid & (probe.sex != UNKNOWN_SEX)]
-    if not diploid.size and telling.any():
+    if not diploid.size and has_carrier.any():
         return True
     log_ratio = _log_ratio_for_halved(own[capped], diploid)
     if abs(log_ratio) < _PLAIN_LOG_RATIO:

@@ -117,8 +117,7 @@ COLUMN_TYPES = (
     | _CALLS
     | _BINARY
     | _OVERALL
-    | _METHODS["crossfit"]
-    | _METHODS["split"]
+    | {name: kind for columns in _METHODS.values() for name, kind in columns.items()}
     | _INTERACT
     | _HIT
 )

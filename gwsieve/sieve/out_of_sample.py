@@ -39,7 +39,7 @@ class _Scale:
         return (np.clip(values, self.low, self.high) - self.centre) / self.spread
 
 
-def crossfit_predictions(x: Floats, y: Floats, first_half: Bools, seed: int) -> Floats:
+def out_of_sample_predictions(x: Floats, y: Floats, first_half: Bools, seed: int) -> Floats:
     """Predict each `y`, in its own units, by a network fitted to the other half's rows of `x`."""
     rng = np.random.default_rng(seed)
     predictions = np.full(len(y), y.mean())

@@ -24,7 +24,7 @@ def interacting_covariate(settings: Settings, cohorts: Sequence[Cohort]) -> str 
     """The covariate that --interact names, as the table spells it."""
     if settings.interact is None:
         return None
-    if settings.method != "crossfit":
+    if not settings.has_null_model:
         raise InputError(f"--interact needs --method crossfit, not {settings.method}.")
     for cohort in cohorts:
         named = {each.name: each for each in cohort.covariates}

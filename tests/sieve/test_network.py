@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from gwsieve.sieve.network import Network, fit_network, sieve_units
-from gwsieve.sieve.out_of_sample import crossfit_predictions
+from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 
 
 def plain_predict(weights, units, x):
@@ -59,7 +59,8 @@ def study():
 def test_crossfit_captures_a_nonlinear_background(study):
     x, background, y, half = study
     assert (
-        np.mean((crossfit_predictions(x, y, half, 0) - background) ** 2) < 0.15 * background.var()
+        np.mean((out_of_sample_predictions(x, y, half, 0) - background) ** 2)
+        < 0.15 * background.var()
     )
 
 
@@ -70,31 +71,36 @@ def test_crossfit_withstands_outliers_skew_and_rare_indicators(study):
     x[:, 4] = 7.0
     x[10:14, 0] = 1e6
     y[20:24] = 1e6
-    assert np.mean((crossfit_predictions(x, y, half, 0) - background) ** 2) < 0.2 * background.var()
+    assert (
+        np.mean((out_of_sample_predictions(x, y, half, 0) - background) ** 2)
+        < 0.2 * background.var()
+    )
 
 
 def test_crossfit_follows_the_risk_of_a_rare_disease(study):
     x, _, _, half = study
     risk = expit(x[:, 0] ** 2 - 6)
     cases = 1.0 * (np.random.default_rng(3).random(4000) < risk)
-    assert np.corrcoef(crossfit_predictions(x, cases, half, 0), risk)[0, 1] > 0.7
+    assert np.corrcoef(out_of_sample_predictions(x, cases, half, 0), risk)[0, 1] > 0.7
 
 
 def test_a_prediction_never_sees_its_own_half(study):
     x, _, y, half = study
-    before = crossfit_predictions(x, y, half, 0)
-    after = crossfit_predictions(x, np.where(half, -y, y), half, 0)
+    before = out_of_sample_predictions(x, y, half, 0)
+    after = out_of_sample_predictions(x, np.where(half, -y, y), half, 0)
     np.testing.assert_array_equal(after[half], before[half])
     assert not np.allclose(after[~half], before[~half])
 
 
 def test_crossfit_does_not_depend_on_units(study):
     x, _, y, half = study
-    rescaled = crossfit_predictions(12 * x + 60, 1000 * y + 5, half, 0)
-    np.testing.assert_allclose(rescaled, 1000 * crossfit_predictions(x, y, half, 0) + 5, atol=1e-6)
+    rescaled = out_of_sample_predictions(12 * x + 60, 1000 * y + 5, half, 0)
+    np.testing.assert_allclose(
+        rescaled, 1000 * out_of_sample_predictions(x, y, half, 0) + 5, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("half", [[1, 0, 0], [0, 0, 0], [1, 1, 0, 0, 0]])
 def test_crossfit_is_finite_on_a_handful_of_samples(half):
     x = np.arange(len(half), dtype=float)
-    assert np.isfinite(crossfit_predictions(x[:, None], x, np.array(half, bool), 0)).all()
+    assert np.isfinite(out_of_sample_predictions(x[:, None], x, np.array(half, bool), 0)).all()

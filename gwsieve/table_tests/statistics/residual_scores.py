@@ -23,7 +23,7 @@ from gwsieve.association.directions import (
 from gwsieve.association.null_model import MAX_DIRECTIONS, NullModel, covariate_basis
 from gwsieve.association.strong_effects import strong_log_p, understated
 from gwsieve.errors import InputError
-from gwsieve.sieve.out_of_sample import crossfit_predictions
+from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import extend_basis, on_score_scale, project_off, regress
 from gwsieve.stats.tails import normal_score
@@ -56,7 +56,7 @@ class ResidualScores:
         modelled = [variable for variable in adjust if not only_adjusts(variable)]
         inputs = design_matrix(modelled, n_rows).matrix
         first_half = np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
-        self._predict = partial(crossfit_predictions, inputs, first_half=first_half, seed=seed)
+        self._predict = partial(out_of_sample_predictions, inputs, first_half=first_half, seed=seed)
 
         basis = linear = covariate_basis(response, design_matrix(as_categories(adjust), n_rows))
         self._is_adjusted = bool(inputs.size)

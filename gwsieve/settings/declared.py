@@ -1,18 +1,9 @@
 """The one declaration of a scan's settings: flags, TOML keys, keywords and their reference."""
 
-import difflib
-import inspect
-import os
-import re
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
-
-from gwsieve.errors import InputError
 
 GENOTYPES, TRAITS, SELECTION, SETS, TEST, RUNNING, OUTPUT = GROUPS = (
     "Genotypes",
@@ -24,7 +15,7 @@ GENOTYPES, TRAITS, SELECTION, SETS, TEST, RUNNING, OUTPUT = GROUPS = (
     "Output",
 )
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+SCAN_ONLY = ("maf", "interact", "hwe", "method")
 
 Texts = tuple[str, ...]
 Table = Any  # A path, or from Python a DataFrame.
@@ -226,123 +217,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     quiet: Annotated[bool, _aside(OUTPUT, None, "Show no progress and no log.")] = False
     overwrite: Annotated[bool, _aside(OUTPUT, None, "Replace another run in the folder.")] = False
 
-
-class Setting(msgspec.Struct, frozen=True):
-    """One field of `Settings`, as help and the reference show it."""
-
-    name: str
-    kind: msgspec.inspect.Type
-    default: Any
-    group: str
-    metavar: str | None
-    text: str
-    incidental: bool = False
-
     @property
-    def names_inputs(self) -> bool:
-        return self.metavar in ("FILE", "PREFIX", "TABLE") and not self.incidental
+    def has_null_model(self) -> bool:
+        """Whether the method scores variants against one fitted regression of each trait.
 
-    @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
-
-    @property
-    def repeatable(self) -> bool:
-        return isinstance(self.kind, msgspec.inspect.VarTupleType)
-
-    @property
-    def choices(self) -> tuple[str, ...]:
-        """The values allowed, if they are few; the default first."""
-        values = getattr(self.kind, "values", ())
-        return tuple(sorted(values, key=lambda value: value != self.default))
-
-    @property
-    def placeholder(self) -> str | None:
-        return "|".join(self.choices) or self.metavar
-
-    @property
-    def help(self) -> str:
-        return self.text + (f" Default: {self.default}." if self.default else "")
-
-
-def _describe(field: Any) -> Setting:
-    kind = getattr(field.type.type, "types", [field.type.type])[0]  # Without "| None".
-    text = field.type.extra_json_schema["description"]
-    return Setting(field.name, kind, field.default, text=text, **field.type.extra)
-
-
-_SCAN_ONLY = ("maf", "interact", "hwe", "method")
-_STRUCT: Any = msgspec.inspect.type_info(Settings)
-SETTINGS = {field.name: _describe(field) for field in _STRUCT.fields}
-
-
-def settings_of(command: str) -> dict[str, Setting]:
-    """The settings that `scan` or `sets` takes."""
-    if command == "sets":
-        return {name: each for name, each in SETTINGS.items() if name not in _SCAN_ONLY}
-    return {name: each for name, each in SETTINGS.items() if each.group != SETS}
-
-
-def spelling_out_settings(function: Function, command: str = "scan") -> Function:
-    """Show `help` the settings in place of ``**settings`` and the docstring's ``{settings}``."""
-    signature = inspect.signature(function)
-    *own, _ = signature.parameters.values()
-    keywords = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=setting.default)
-        for name, setting in settings_of(command).items()
-    ]
-    vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
-    entries = [
-        f"{name} : {setting.placeholder or 'bool'}\n    {setting.help}"
-        for name, setting in settings_of(command).items()
-    ]
-    function.__doc__ = (inspect.getdoc(function) or "").replace("{settings}", "\n".join(entries))
-    return function
-
-
-def make_settings(
-    values: Mapping[str, Any], config: str | os.PathLike | None = None, command: str = "scan"
-) -> Settings:
-    """Check `values`, which win over those in the TOML file `config`. None means not given."""
-    given = _read_config(Path(config)) if config else {}
-    given |= {name: value for name, value in values.items() if value is not None}
-    for name in given.keys() - settings_of(command).keys():
-        close = difflib.get_close_matches(name, settings_of(command), n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"See gwsieve {command} --help."
-        place = "" if name in values else f" in {config}"
-        raise InputError(f"Unknown setting {name!r}{place}. {advice}")
-    try:
-        tidied = {name: _tidy(SETTINGS[name], value) for name, value in given.items()}
-        return msgspec.convert(tidied, Settings)
-    except msgspec.ValidationError as error:
-        setting = SETTINGS[re.findall(r"`\$\.(\w+)", str(error))[-1]]
-        expected = str(error).partition(" - at ")[0].replace("`", "")
-        if setting.choices:
-            expected = f"Choose from {', '.join(setting.choices)}"
-        raise InputError(f"{setting.flag} cannot be {given[setting.name]!r}. {expected}.") from None
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the settings in {path}: {error}") from error
-    return {key.replace("-", "_"): value for key, value in values.items()}
-
-
-def _tidy(setting: Setting, value: Any) -> Any:
-    """Accept a value as people write it: a path, one item for a list, commas, any letter case."""
-    if setting.repeatable and setting.metavar == "TABLE":
-        tables = value if isinstance(value, list | tuple) else [value]
-        return [os.fspath(table) if isinstance(table, os.PathLike) else table for table in tables]
-    if setting.repeatable:
-        items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
-        texts = [str(item) for item in items]
-        if setting.metavar == "A,B":
-            return [part.strip() for text in texts for part in text.split(",") if part.strip()]
-        return texts
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, str):
-        return {choice.lower(): choice for choice in setting.choices}.get(value.lower(), value)
-    return value.item() if getattr(value, "ndim", None) == 0 else value
+        The mixed model, calibration, interactions and Cox's options all build on that.
+        """
+        return self.method == "crossfit"

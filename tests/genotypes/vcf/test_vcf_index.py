@@ -4,8 +4,8 @@ import gzip
 
 import numpy as np
 import pytest
+from genotypes.vcf.vcf_files import index, random_study, read, vcf_text, write
 from numpy.testing import assert_array_equal
-from vcf.vcf_files import index, random_study, read, vcf_text, write
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.regions import Region, canonical_chromosome

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from vcf.vcf_files import META, line, vcf_text, write
+from genotypes.vcf.vcf_files import META, line, vcf_text, write
 
 from gwsieve.genotypes.vcf import open_vcf
 

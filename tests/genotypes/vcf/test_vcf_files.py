@@ -6,8 +6,17 @@ import re
 
 import numpy as np
 import pytest
+from genotypes.vcf.vcf_files import (
+    FORMS,
+    META,
+    bgzip_members,
+    line,
+    random_study,
+    read,
+    vcf_text,
+    write,
+)
 from numpy.testing import assert_array_equal
-from vcf.vcf_files import FORMS, META, bgzip_members, line, random_study, read, vcf_text, write
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes import blocks

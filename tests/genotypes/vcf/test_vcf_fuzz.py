@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPT = Path(__file__).parents[2] / "scripts" / "fuzz_vcf.py"
+SCRIPT = Path(__file__).parents[3] / "scripts" / "fuzz_vcf.py"
 
 
 def test_damaged_files_are_read_or_refused_within_bounds():

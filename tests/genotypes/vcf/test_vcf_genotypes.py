@@ -3,11 +3,11 @@
 import numpy as np
 import pysam
 import pytest
+from genotypes.vcf.vcf_files import FORMS, META, line, read, vcf_text, write
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
-from vcf.vcf_files import FORMS, META, line, read, vcf_text, write
 
 from gwsieve.errors import InputError
 from gwsieve.genotypes.packing import pack_codes
