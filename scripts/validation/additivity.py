@@ -107,7 +107,7 @@ def level_and_power(run: Run) -> Iterator[Check]:
     rng, nulls = run.rng(), {}
     for setting, (model, n, rates) in REFERENCE.items():
         for method, rate in zip(METHODS, rates, strict=True):
-            replicates = run.size(400, 8) if method == "hsic" else run.size(2_000, 40)
+            replicates = run.size(400, 10) if method == "hsic" else run.size(2_000, 40)
             pvalues = simulate(model, n, method, replicates, rng)
             if method == "interaction" and setting.endswith("null"):
                 nulls[setting] = pvalues
@@ -205,7 +205,7 @@ def blame(run: Run) -> Iterator[Check]:
     borrowed, first, true_pair, covered = np.array(found).T
     yield level_check("b:c is blamed", borrowed)
     yield Check("a:b is the strongest", first.mean(), rate_bounds(0.75, replicates)[0])
-    yield Check("a:b is blamed", np.mean(true_pair <= 0.05))
+    yield Check("a:b is blamed", np.mean(true_pair <= 0.05), rate_bounds(0.25, replicates)[0])
     yield Check("coverage of a:b's interval", covered.mean(), *rate_bounds(0.95, replicates))
 
 
