@@ -13,6 +13,7 @@ from gwsieve.arrays import Bools, Floats, Ints, Singles
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.recheck_kernels import residual_power_sums
 from gwsieve.stats.pools import Pools
+from gwsieve.stats.regressions import Cox
 from gwsieve.stats.tails import Cumulants, three_classes
 
 
@@ -31,8 +32,11 @@ class Recheck:
         squares = null.residual**2 / np.mean(null.residual**2)
         profile = squares if own_residuals else null.variance_profile()
         directions: list[np.ndarray] = [np.ones(len(columns))] * n_scores
-        for place, direction in enumerate(null.directions, 1):
-            directions[place] = direction.values / math.sqrt(np.mean(squares * direction.values**2))
+        factors: list[np.ndarray] = [direction.values for direction in null.directions]
+        if isinstance(null.regression, Cox):
+            factors.append(null.regression.usual_time_weight())
+        for place, factor in zip(range(1, n_scores), factors, strict=False):
+            directions[place] = factor / math.sqrt(np.mean(squares * factor**2))
         self._basis, self._directions = spread(list(null.basis)), spread(directions)
         self._pools = Pools(null.residual / null.residual.std(), null.regression.fitted)
         self._profiles = spread([profile, *self._pools.members])

@@ -64,6 +64,8 @@ class ScoreTails:
         average = np.array([fit.left for fit in scores.adjusted])[codings, variants]
         given_carriers |= scores.variance[far] < _SHRUNK * average
         given_carriers |= ((which == 0) | near_edge) & (not self._null.even)
+        # Entry, and very many strata, may predict the genotype though the basis does not show it.
+        given_carriers |= self._null.trait.entry is not None or self._null.trait.strata is not None
         small = near_edge | (np.abs(z) > _RECHECK_FROM)
         doubtful = np.flatnonzero(small & (given_carriers | sums.fractional[variants]))
         values = np.where(sums.flipped[variants, None], values[:, ::-1], values)

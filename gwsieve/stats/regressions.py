@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats
+from gwsieve.stats.baseline import log_baseline, mean_by_entry
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.logistic import LogisticFit, fit_logistic
 from gwsieve.variables import Trait, standardise
@@ -31,7 +32,7 @@ class Regression(Protocol):
     variance : float array
         The variance that the model gives each residual, up to a factor.
     fitted : float array
-        The mean, the probability or the log relative risk.
+        The mean, the probability, or the log relative risk given the covariates, entry and stratum.
     """
 
     residual: Floats
@@ -146,6 +147,7 @@ class Cox:
         self.residual = self._model.martingale_residuals()
         self.variance = trait.event - self.residual
         self.fitted = self._model.coefficients @ basis[1:]
+        self.fitted += log_baseline(trait, self.variance, self._model.relative_risk)
 
     def squared_risk_shares(self) -> Floats:
         """Summed over the events: the part of `variance` that goes to fitting the baseline."""
@@ -155,6 +157,16 @@ class Cox:
     def timed_residual(self) -> Floats:
         """The martingale residual, weighted by the share of events so far less a half."""
         return self._model.martingale_residuals(self._model.risk_sets.event_share() - 0.5)
+
+    def usual_time_weight(self) -> Floats:
+        """The size and sign of `timed_residual`'s weight that each sample's entry foretells."""
+        if self._trait.entry is None:
+            return np.ones(len(self.residual))
+        risk, risk_sets = self._model.relative_risk, self._model.risk_sets
+        weight = risk_sets.event_share()[risk_sets.time_index] - 0.5
+        sums = (risk * risk_sets.exposures(weight**k / risk_sets.totals(risk)) for k in (1, 2))
+        mean, square = (mean_by_entry(self._trait.entry, v, self.variance.clip(0)) for v in sums)
+        return np.copysign(np.sqrt(np.maximum(square, 1e-12)), mean)
 
     def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         if (known := ~np.isnan(column)).all():

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from gwsieve.stats.cox import CoxModel
+from gwsieve.stats.regressions import regress
 from gwsieve.stats.risk_sets import RiskSets
+from gwsieve.variables import Trait
 
 # R's coxph: coefficients, standard errors, and the first three martingale residuals.
 COXPH = {
@@ -188,3 +190,12 @@ def test_tiny_risk_is_not_lost_beside_those_who_enter_later():
     totals = risk_sets.totals(np.array([1e-20, 0.1, 0.7, 3.3]))
     assert totals == pytest.approx([1e-20, 0.8, 0.7, 3.3], rel=1e-9, abs=0)
     assert risk_sets.exposures(1 / totals)[1:] == pytest.approx([1.25, 1.25 + 1 / 0.7, 1 / 3.3])
+
+
+def test_fitted_risk_follows_the_hazard_that_entry_and_stratum_foretell(rng):
+    entry, stratum = rng.uniform(0, 2, 20_000), rng.integers(2, size=20_000)
+    rate = 0.02 * np.exp(entry + stratum)
+    wait = np.log1p(rng.exponential(size=20_000) / rate)
+    trait = Trait("age", "survival", entry + np.minimum(wait, 1), wait < 1, entry, stratum)
+    fitted = regress(trait, np.ones((1, 20_000))).fitted
+    assert np.corrcoef(fitted, np.log(rate))[0, 1] > 0.98
