@@ -1,4 +1,4 @@
-"""The effect of one weighted rare allele: a slope, or a log odds or hazard ratio."""
+"""The effect of one rare allele of average weight: a slope, or a log odds or hazard ratio."""
 
 import numpy as np
 

@@ -71,12 +71,8 @@ class Scorer:
         self._pool_shares = self._pools.members.mean(axis=1)
         self._totals = np.array([np.sum(null.residual**2), variance.sum()])
         self._is_normal = null.even and _looks_normal(null.residual)
-        # A ratio under 1 is not claimed: rare carriers need not be relatives, and sibs who share
-        # more than the model knows would undo it.
-        self._widening = np.append(
-            1.0, null.calibration.of_interactions([d.covariate for d in directions])
-        )
-        self._widening *= max(null.left_out.usual_ratio, 1) if null.left_out else 1
+        by_direction = null.calibration.of_interactions([d.covariate for d in directions])
+        self._widening = np.append(1.0, by_direction) * _for_relatives(null)
         self._scale = null.residual.std()
 
     def corrections(self, variants: RareVariants, missing: Rows) -> Corrections:
@@ -125,6 +121,17 @@ class Scorer:
         # Within a pool, a direction can still follow the risk: so it earns no short tail.
         log_p[far] = np.where(directions > 0, np.maximum(tails, log_p[far]), tails)
         return log_p
+
+
+def _for_relatives(null: NullModel) -> float:
+    """The factor in a score's variance under the mixed model.
+
+    The model's own ratio is under 1 where relatives share a variant, but rare carriers need not be
+    relatives. And cases cluster in families beyond what a linear model removes, which lengthens
+    the tail; in sibships, adding as much as the ratio would take off makes up for that.
+    """
+    ratio = null.left_out.usual_ratio if null.left_out else 1.0
+    return max(ratio, 1.0 if null.trait.kind == "quantitative" else 2 - ratio)
 
 
 def _looks_normal(residual: Floats) -> bool:

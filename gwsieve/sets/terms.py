@@ -36,11 +36,6 @@ class Terms:
     cutoff_stops: Ints
 
 
-def beta_weights(frequency: Floats) -> Floats:
-    """The Beta(1, 25) density, scaled so that the rarest alleles weigh 1."""
-    return (1 - frequency) ** 24
-
-
 def make_terms(
     variants: RareVariants,
     corrections: Corrections,
@@ -60,7 +55,9 @@ def make_terms(
     begins_term = ~collapsed
     begins_term[starts[:-1]] = True
     first_members = np.append(np.flatnonzero(begins_term), len(members))
-    weights, counts = beta_weights(variants.frequency[members]), variants.count[members]
+    # The Beta(1, 25) density, scaled so that a set's average allele weighs 1.
+    weights, counts = (1 - variants.frequency[members]) ** 24, variants.count[members]
+    weights *= (np.bincount(sets, counts) / np.bincount(sets, counts * weights))[sets]
     term_starts = np.searchsorted(first_members, starts)
     passes = n_passed[begins_term] > np.arange(len(CUTOFFS))[:, None]
     return Terms(

@@ -9,6 +9,8 @@ import statsmodels.api as sm
 from scipy import stats
 
 from gwsieve.sets.set_test import PARTS
+from gwsieve.sets.skat_kernels import MOST_TERMS
+from gwsieve.stats.quadratic import chi_square_mixture_tail, spectrum
 from gwsieve.variables import Trait, Variable
 
 N = 4000
@@ -31,7 +33,8 @@ def study(seed, n_genes=6, n_variants=25):
 
 
 def burden(gene):
-    return stats.beta.pdf(gene.mean(axis=1) / 2, 1, 25) / 25 @ gene
+    weighted = stats.beta.pdf(gene.mean(axis=1) / 2, 1, 25) @ gene
+    return weighted * gene.sum() / weighted.sum()
 
 
 def quantitative(values):
@@ -130,3 +133,16 @@ def test_a_set_that_is_a_covariate_has_no_p_value(run_sets):
     gene[0, :20] = 1
     _, found = run_sets(quantitative(y), [Variable("known", gene[0])], [gene])
     assert np.isnan([found["log_p"], found["beta"]]).all()
+
+
+def test_skat_of_more_terms_than_it_keeps_sums_neighbours(run_sets):
+    rng = np.random.default_rng(7)
+    gene = np.zeros((2 * MOST_TERMS, N))
+    for row in gene:
+        row[rng.choice(N, 6, replace=False)] = 1
+    y = rng.normal(size=N)
+    _, found = run_sets(quantitative(y), [], [gene])
+    terms = (gene - gene.mean(axis=1, keepdims=True)).reshape(MOST_TERMS, 2, N).sum(axis=1)
+    statistic = np.sum((terms @ y) ** 2) / y.var(ddof=1)
+    expected = chi_square_mixture_tail(statistic, spectrum(terms @ terms.T))
+    assert np.exp(found["log_p_skat"][0]) == pytest.approx(expected, rel=0.01)

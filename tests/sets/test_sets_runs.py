@@ -89,7 +89,7 @@ def test_every_gene_has_a_row_with_its_counts_or_a_status(study, whole):
     }
     assert whole.loc["OVERLAP", "n_carriers"] == calls[15:45].any(axis=0).sum()
     assert whole.loc["<b>HIT</b>", "p_value"] < 1e-20
-    assert whole.loc["<b>HIT</b>", "ci_lower"] < 0.9 < whole.loc["<b>HIT</b>", "ci_upper"]
+    assert whole.loc["<b>HIT</b>", "ci_lower"] < 0.8 < whole.loc["<b>HIT</b>", "ci_upper"]
     assert whole.loc[["NULL", "SEXED"], "p_value"].min() > 0.01
     assert whole.loc["TRANS", "best_part"] == "two_hits"
 
@@ -214,3 +214,18 @@ def test_scan_gives_each_named_gene_a_p_value(study, tmp_path):
     assert genes.loc["EMPTY", "n_variants"] == 0
     assert "EMPTY has no tested variant" in printed
     assert "EMPTY has no tested variant" in (tmp_path / "report.html").read_text()
+
+
+def test_relatives_are_allowed_for_by_default(tmp_path):
+    families = {"siblings": 1, "family-size": 10, "heritability": 0.8, "causal-on": "odd"}
+    command(
+        "simulate", {"samples": 800, "variants": 3000, "chromosomes": 6, "out": tmp_path} | families
+    )
+    bim = pd.read_csv(tmp_path / "genotypes.bim", sep=r"\s+", header=None)
+    even = bim[bim[0] % 2 == 0].to_numpy()[::3]
+    (tmp_path / "sets").write_text("".join(f"{v[1]} {v[0]} {v[3]} {v[1]}\n" for v in even))
+    settings = {"bfile": tmp_path / "genotypes", "pheno": tmp_path / "traits.tsv", "threads": 1}
+    settings |= {"pheno_name": "y1", "covar_name": "age,sex", "set_list": tmp_path / "sets"}
+    mixed, plain = (gwsieve.scan_sets(**settings, max_maf=0.5, unrelated=u) for u in (False, True))
+    assert mixed.record.traits[0].heritability > 0.3
+    assert mixed.record.traits[0].lambda_gc < 1.2 < 1.8 < plain.record.traits[0].lambda_gc
