@@ -11,8 +11,7 @@ from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.solvers import Space
 from gwsieve.mixed.variances import Spectrum
 
-RATIO_SPREAD = 0.035  # Left unmodelled, it adds 3% to the false positives at 1e-4.
-
+_SPREAD = 0.035  # Of the ratios. Left unmodelled, it adds 3% to the false positives at 1e-4.
 _COUNTS = (0, 16, 64, 128, 256, 512)
 _FINE_SPREAD = 0.012
 _CHEAP_VALUES, _MOST_VALUES = 2**19, 2**24  # Axes times samples.
@@ -23,7 +22,7 @@ def axes_needed(spectrum: Spectrum, ratio: float) -> int:
     """How many axes tell variants' ratios well enough, and finely if any are needed and cheap."""
     for count, following in pairwise(_COUNTS):
         size = following * spectrum.weights.sum()
-        wanted = _FINE_SPREAD if count and size <= _CHEAP_VALUES else RATIO_SPREAD
+        wanted = _FINE_SPREAD if count and size <= _CHEAP_VALUES else _SPREAD
         if size > _MOST_VALUES or spectrum.ratio_spread(ratio, count) < wanted:
             return count
     return _COUNTS[-1]

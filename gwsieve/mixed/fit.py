@@ -9,7 +9,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Singles
 from gwsieve.kernels.lanes import LANES
-from gwsieve.mixed.axes import RATIO_SPREAD, Axes, axes_needed, rough_axes
+from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.panel import Panel
@@ -54,7 +54,7 @@ def fit_mixed_models(
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
     for fit in heritable:
         fit.find_axes()
-    adapting = [fit for fit in heritable if fit.has_many_segments() and not equal_variances]
+    adapting = [fit for fit in heritable if fit.panel.has_many_segments and not equal_variances]
     _solve_roughly(markers, adapting, slice(-1, None))
     adapting = [fit for fit in adapting if fit.adapt(slice(-1, None), _LEAST_GAIN)]
     for fit in adapting:
@@ -121,13 +121,6 @@ class _Fit:
             self.axes = self._rough_axes(self.space.equal, _MOST_PRECONDITIONING_AXES)
         else:
             self.axes = self.panel.axes_in(self.space)
-
-    def has_many_segments(self) -> bool:
-        """Whether the genome varies in enough independent stretches for variances to be fitted.
-
-        With few, linked markers explain each other away, and what relatives share goes unmodelled.
-        """
-        return self.spectrum.ratio_spread(self.ratio, LANES) < RATIO_SPREAD
 
     def spread_variances(self) -> None:
         """Start each chromosome's variances from the whole genome's."""

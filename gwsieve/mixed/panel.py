@@ -12,6 +12,7 @@ from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.solvers import Space
 
 _LEAST_VARIANCE = 0.01  # Of a marker's counts: about that of an allele frequency of 0.005.
+_MANY_SEGMENTS = 1_000
 _LEAST_WEIGHT = 0.02  # Of the average.
 
 
@@ -36,6 +37,22 @@ class Panel:
     def axes_in(self, space: Space) -> Axes:
         """The samples' first few axes of relatedness, as far as they lie in `space`."""
         return Axes.of(self.markers, space, space.orthonormal(self._axes * space.spread))
+
+    @cached_property
+    def has_many_segments(self) -> bool:
+        """Whether the genome varies in many independent stretches, beyond the first few axes.
+
+        In a cross or a small closed population it does not. There the axes hold much of any one
+        locus, and linked markers explain each other away if their variances are fitted.
+        """
+        space, rng = self.space(), np.random.default_rng([self.seed, 2])
+        probes = space.orthonormal(space.random(rng, LANES), self._axes)
+        products = space.lower(
+            self.markers.products(space.lift(probes), [self._equal] * len(probes))
+        )
+        # The variance of the eigenvalues is the number of samples over that of the stretches.
+        variances = np.vecdot(products, products) - np.vecdot(products, probes) ** 2
+        return bool(variances.sum() * _MANY_SEGMENTS < len(probes) * len(self.places))
 
     @cached_property
     def _axes(self) -> Singles:

@@ -191,7 +191,10 @@ class Relatives:
         working, trends = [], []
         for cohort, null in traits:
             panel = self._panel_of(cohort)
-            trends.append(ancestry_trends(panel, null.basis, null.residual))
+            wanted = cohort.trait.kind != "quantitative" or panel.has_many_segments
+            trends.append(
+                ancestry_trends(panel, null.basis, null.residual) if wanted else null.basis[:0]
+            )
             null = null.given(trends[-1]) if len(trends[-1]) else null
             working.append(WorkingTrait(panel, null.basis, null.residual, null.expected_variance))
         fitted = fit_mixed_models(working)

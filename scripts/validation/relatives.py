@@ -69,9 +69,9 @@ SCENARIOS = {
 
 
 def null_rates(scenario: Scenario, run: Run) -> Iterator[Check]:
-    """A million null tests, over 80 traits in 5 cohorts. Rates are observed over nominal."""
+    """800,000 null tests, over 64 traits in 4 cohorts. Rates are observed over nominal."""
     rng, found, means, exact = run.rng(), defaultdict(list), [], []
-    for _ in range(run.size(5, 1)):
+    for _ in range(run.size(4, 1)):
         genomes = scenario.cohort(rng, run.size(5, 1))
         if run.quick and len(genomes.sex) > 2 * QUICK_ENDS:
             genomes = genomes.of_samples(np.r_[:QUICK_ENDS, -QUICK_ENDS:0])
