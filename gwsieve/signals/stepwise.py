@@ -13,10 +13,11 @@ from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.signals.conditional import Locus
 from gwsieve.signals.credible import chi_square, posterior
 from gwsieve.signals.tangles import LEAST_LEFT, untangled
+from gwsieve.stats.tails import normal_log_p
 
 MAX_SIGNALS = 20
 _SLACK = np.log(30)  # Least squares may give a p-value this much larger than the test's.
-_MOST_TRIED = 50
+_MOST_TRIED, _MOST_INTERACTING, _AT_THE_JOIN = 50, 200, 5
 _HOPELESS = 20  # A chi-square this far under the best has 1/20,000 of its probability.
 _RIVAL_R2 = 0.2
 _MOST_ROUNDS = 4
@@ -88,12 +89,28 @@ class _Search:
         others = [each for each in chosen if each != variant]
         if not others:
             return self._locus.log_p
-        statistics, _ = self._linkage.screen(others)
-        hopeful = statistics >= statistics[variant] - _HOPELESS
-        hopeful |= self._linkage.r2(variant) >= _RIVAL_R2
-        hopeful[others], log_p = False, np.full(len(hopeful), np.nan)
-        log_p[hopeful] = self._locus.log_p_given(others, np.flatnonzero(hopeful))
+        statistics = self._linkage.screen(others)[0]
+        statistics[others] = -np.inf
+        order = np.argsort(-statistics, kind="stable")
+        hopeful = order[statistics[order] >= statistics[variant] - _HOPELESS]
+        best, rest = np.split(hopeful, [_MOST_TRIED])
+        tested = np.union1d(best, [variant, *self._by_interaction(variant, others)])
+        log_p = np.full(len(statistics), np.nan)
+        log_p[tested] = self._locus.log_p_given(others, tested)
+        # A locus may have thousands of near copies. Least squares carries on where the test stops.
+        known = best[~np.isnan(log_p[best]) & (statistics[best] > 0)][-_AT_THE_JOIN:]
+        if len(rest := np.setdiff1d(rest, tested)) and len(known):
+            scale = np.median(chi_square(log_p[known]) / statistics[known])
+            log_p[rest] = normal_log_p(np.sqrt(scale * statistics[rest])).clip(np.nanmin(log_p))
         return log_p
+
+    def _by_interaction(self, variant: int, others: Sequence[int]) -> Ints:
+        """The rivals of a signal that interacts, which least squares cannot rank."""
+        log_p = self._locus.log_p_interaction
+        if not log_p[variant] < self._log_threshold + _SLACK:
+            return np.empty(0, np.int64)
+        linked = np.setdiff1d(np.flatnonzero(self._linkage.r2(variant) >= _RIVAL_R2), others)
+        return linked[np.argsort(log_p[linked])[:_MOST_INTERACTING]]
 
     def _promising(self, chosen: Sequence[int]) -> Ints:
         statistics, left = self._linkage.screen(chosen)

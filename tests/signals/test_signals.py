@@ -137,3 +137,10 @@ def test_a_signal_does_not_borrow_the_interaction_of_a_linked_one(tmp_path, rng)
     signals = scan(write_calls(tmp_path, g), {"y": y}, {"age": age}).signals.set_index("variant_id")
     assert signals["model"].to_dict() == {"v0": "interaction", "v1": "additive"}
     assert signals["beta_per_allele"]["v0"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_credible_set_holds_all_of_many_copies_beside_another_signal(tmp_path, rng):
+    g = background(rng, 130)
+    g[1:121] = proxy(rng, g[0], 0.5)
+    signals = scan(write_calls(tmp_path, g), {"y": g[0] + 0.5 * g[1] + rng.normal(size=N)}).signals
+    assert signals["credible_set_size"].tolist() == [1, 120]
