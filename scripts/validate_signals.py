@@ -18,7 +18,7 @@ from validation.signals import Panel, two_causes
 @click.command(help=__doc__)
 @click.argument("vcf", type=Path)
 @click.argument("samples", type=Path)
-@click.option("--studies", default=200, show_default=True)
+@click.option("--studies", default=150, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(vcf: Path, samples: Path, studies: int, seed: int) -> None:
     logging.disable(logging.WARNING)

@@ -66,7 +66,7 @@ def signals_of_best_locus(run: FinishedRun, trait: TraitRecord) -> str | None:
         f"{each['signal']} ({signal_model(each)}, {p_and_flags(each)})"
         for each in signals[:_MOST_NAMED]
     ]
-    subject = "It" if trait.n_loci == 1 else "The strongest locus"
+    subject = "The locus" if trait.n_loci == 1 else "The strongest locus"
     return (
         f"{subject} holds {len(signals)} independent signals, each tested given the rest: "
         f"{', '.join(named)}{' and more' * (len(signals) > _MOST_NAMED)}."

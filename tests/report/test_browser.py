@@ -86,6 +86,8 @@ def test_print_has_the_rows_on_screen(page, query):
     page.emulate_media(media="print")
     assert on_screen and shown(page) == on_screen
     assert page.eval_on_selector(".hits .scroll", "box => box.scrollHeight == box.clientHeight")
+    page.set_viewport_size({"width": 680, "height": 800})  # A4, less the margins.
+    assert page.evaluate("document.documentElement.scrollWidth") == 680
 
 
 def test_the_threshold_is_explained_for_one_trait_and_for_all(page):

@@ -39,7 +39,7 @@ def test_a_dominant_cause_beside_an_additive_one_is_a_signal_with_its_own_effect
     hits = result.top_hits.set_index("variant_id")
     assert hits.loc[["v0", "v1", "v2", "v3"], "signal"].tolist() == ["v0", "v1", "v0", "v0"]
     assert hits.loc["v3", "pip"] < 1e-6 and hits["signal"][~hits["significant"]].isna().all()
-    assert "It holds 2 independent signals" in result.findings()[1]
+    assert "The locus holds 2 independent signals" in result.findings()[1]
 
 
 def test_a_cause_that_the_lead_masks_is_found(tmp_path, rng):
