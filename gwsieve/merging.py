@@ -21,6 +21,10 @@ from gwsieve.stages.merge import adopt_rows
 
 logger = logging.getLogger(__name__)
 
+_NO_BACKGROUND = (
+    "The runs that were merged shared no background, so only the covariates adjust for ancestry,"
+    " and the non-additive parts were not calibrated against the whole genome."
+)
 _PLACES = ("region", "gene")
 # What picks a run's variants, and what does not change a row.
 _MAY_DIFFER = {*FORMAT_FLAGS, "sample", *_PLACES, "extract", "block_size"} | {
@@ -36,8 +40,13 @@ def merge_scans(
     for run in runs:
         _check(run, runs[0], given.get("out"))
     chosen = {name: value for name, value in given.items() if value is not None}
-    settings = make_settings(_joined_settings(runs) | _shared_model(runs) | chosen)
-    return settings, run_scan(settings, progress=progress, scan_stage=partial(adopt_rows, runs))
+    settings = _joined_settings(runs) | chosen
+    notes: tuple[str, ...] = ()
+    if not _share_background(runs):
+        logger.warning("%s For both, give each run the same --background.", _NO_BACKGROUND)
+        settings, notes = settings | {"unrelated": True}, (_NO_BACKGROUND,)
+    checked, adopt = make_settings(settings), partial(adopt_rows, runs, notes)
+    return checked, run_scan(checked, progress=progress, scan_stage=adopt)
 
 
 def _file_order(run: FinishedRun) -> list:
@@ -97,8 +106,8 @@ def _joined_settings(runs: Sequence[FinishedRun]) -> dict[str, Any]:
     return joined
 
 
-def _shared_model(runs: Sequence[FinishedRun]) -> dict[str, Any]:
-    """The settings that give the merge the null model which all the runs had."""
+def _share_background(runs: Sequence[FinishedRun]) -> bool:
+    """Runs that do not are refused, unless none had a mixed model or principal components."""
 
     def alike(*names: str) -> bool:
         return len({repr([run.record.setting(name) for name in names]) for run in runs}) == 1
@@ -107,14 +116,9 @@ def _shared_model(runs: Sequence[FinishedRun]) -> dict[str, Any]:
     model = first.setting("model")
     shared = Path(model).exists() if model else alike(*FORMAT_FLAGS)
     if alike("background") and (first.setting("background") or shared):
-        return {}
+        return True
     if not any(run.record.n_background_markers or run.record.setting("pcs") for run in runs):
-        if not first.setting("unrelated"):
-            logger.warning(
-                "No run had a mixed model, so the merge is a scan with --unrelated: only the"
-                " covariates adjust for ancestry. For a model, give each run the same --background."
-            )
-        return {"unrelated": True}
+        return False
     raise InputError(
         "The runs did not share one mixed model, or its --model file is gone. Scan again with the"
         " same --background or --model for all."

@@ -160,7 +160,7 @@ def inflation_warning(run: FinishedRun, trait: TraitRecord) -> str | None:
 
 def ancestry_caveat(record: RunRecord) -> str | None:
     """For a run that should have had a mixed model, but had no markers for one."""
-    wanted = record.settings.get("unrelated") is False and record.setting("method") == "crossfit"
+    wanted = record.settings.get("unrelated") is False and record.has_effects
     if not wanted or record.traits[0].heritability is not None:
         return None
     return (

@@ -27,7 +27,11 @@ from gwsieve.stages.variants import Scanned
 
 
 def adopt_rows(
-    earlier: Sequence[FinishedRun], run: Run, workers: Workers, inputs: Inputs
+    earlier: Sequence[FinishedRun],
+    notes: tuple[str, ...],
+    run: Run,
+    workers: Workers,
+    inputs: Inputs,
 ) -> Scanned:
     """Write results.parquet from the `earlier` runs. The `workers` share the `Analysis`."""
     sizes = [source.block.size for source in inputs.sources]
@@ -36,7 +40,7 @@ def adopt_rows(
     run.lap("scan")
     traits = [_trait_rows(earlier, trait.name, owners) for trait in earlier[0].record.traits]
     write_rows(run, earlier[0].reader.schema, traits)
-    return Scanned(inputs.sources, parts)
+    return Scanned(inputs.sources, parts, notes)
 
 
 def _list_variants(analysis: Analysis, source: Source) -> Part:

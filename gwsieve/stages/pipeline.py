@@ -41,7 +41,7 @@ def run_stages(
         overviews = follow_up(run, workers, inputs, scanned)
     join_by_gene(run, settings)
     sex_linked = bool(scanned.parts.counts[SEX_LINKED])
-    record_run(run, inputs, analysis, overviews, scanned.left_out, sex_linked)
+    record_run(run, inputs, analysis, overviews, scanned.left_out, sex_linked, scanned.notes)
     run.complete()
 
 
@@ -52,6 +52,7 @@ def record_run(
     overviews: Sequence[Overview],
     left_out: Mapping[str, int],
     sex_linked: bool,
+    notes: tuple[str, ...] = (),
 ) -> None:
     """Write run.json, for a scan or for set tests."""
     kind = run.folder.identity.kind
@@ -71,7 +72,7 @@ def record_run(
         left_out=dict(left_out),
         traits=traits,
         n_background_markers=analysis.n_markers,
-        notes=_method_notes(inputs.settings, analysis.traits, sex_linked),
+        notes=_method_notes(inputs.settings, analysis.traits, sex_linked) + notes,
         timings=run.timings,
     )
     write_record(run.folder.path, record)

@@ -53,7 +53,7 @@ class Relatives:
     def __init__(self, run: Run, inputs: Inputs, stack: ExitStack) -> None:
         self._run, self._inputs, self._stack = run, inputs, stack
         self._settings = settings = inputs.settings
-        self.is_mixed = settings.method == "crossfit" and not settings.unrelated
+        self.is_mixed = settings.has_null_model and not settings.unrelated
         if settings.model and not (self.is_mixed or settings.pcs):
             raise InputError("--model has nothing to keep without the mixed model or --pcs.")
         self.stored = read_model(inputs)
@@ -147,7 +147,7 @@ class Relatives:
     def _calibrations(
         self, models: Sequence[Models], stored: StoredModel
     ) -> dict[str, Calibration]:
-        if self._settings.method != "crossfit":
+        if not self._settings.has_null_model:
             return {}
         self._stack.close()  # The workers need the model's markers no longer.
         mixed = self._left_out(models, stored)

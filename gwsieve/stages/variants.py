@@ -30,6 +30,7 @@ class Scanned:
 
     sources: Sequence[Source]
     parts: SavedParts
+    notes: tuple[str, ...] = ()  # For the methods paragraph.
 
     @property
     def left_out(self) -> dict[str, int]:

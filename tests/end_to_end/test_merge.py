@@ -59,7 +59,9 @@ def test_runs_on_a_file_each_merge_in_the_files_natural_order(study, shell, form
         genotypes.append(path)
     done = shell("merge", *sorted(CHROMOSOMES), out="merged", no_report=True)
     assert done.exit_code == 0, done.output
-    assert_same_run(gwsieve.read_results("merged"), scan("whole", table | {flag: genotypes}))
+    merged = gwsieve.read_results("merged")
+    assert_same_run(merged, scan("whole", table | {flag: genotypes}, unrelated=True))
+    assert all("shared no background" in text for text in (done.stderr, merged.record.notes[-1]))
 
 
 def test_runs_must_share_their_mixed_model(shell, tmp_path, monkeypatch):
