@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import chdtri
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.association.adjusted import Adjusted
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.recheck import Recheck
@@ -58,9 +57,8 @@ class ScoreTails:
         counts *= scores.thinning[far][:, None]
         log_p[far] = cumulants.log_p(z, values, counts, which[:, None], scores.score[far])
 
-        additive = scores.adjusted[0]
         near_edge = log_p[far] < normal - 1  # Of what the residuals can sum to.
-        given_carriers = self._structured(additive)[variants] | self._own_residuals
+        given_carriers = self._structured(scores)[variants] | self._own_residuals
         average = np.array([fit.left for fit in scores.adjusted])[codings, variants]
         given_carriers |= scores.variance[far] < _SHRUNK * average
         given_carriers |= ((which == 0) | near_edge) & (not self._null.even)
@@ -96,8 +94,11 @@ class ScoreTails:
                 log_p[cell] = np.fmin(log_p[cell], refitted)
         return log_p
 
-    def _structured(self, fit: Adjusted) -> Bools:
-        """Where the covariates predict the coding."""
+    def _structured(self, scores: Scores) -> Bools:
+        """Where the covariates predict any tested coding: on X, sex predicts all but the first."""
         n_columns, n_samples = self._null.basis.shape
         critical = chdtri(max(n_columns - 1, 1), _STRUCTURE_CHANCE)
-        return n_samples * fit.predicted > critical
+        with np.errstate(all="ignore"):  # A coding that is not tested may not vary.
+            predicted = np.array([fit.predicted for fit in scores.adjusted])
+        tested = ~np.isnan(scores.variance[:N_CODINGS])
+        return np.any(tested & (n_samples * predicted > critical), axis=0)
