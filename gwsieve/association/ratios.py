@@ -129,13 +129,16 @@ class Ratios:
         # Firth's weights already allow for the first power of the columns per case.
         relative = (crowding**2 / 4 if self._firth else crowding / 3) + z**2 / self._total / 8
         relative += scores.adjusted[0].predicted * (np.abs(beta) + error) / 3
-        if sums.filled:  # The intercept takes up a loss of cases only if it is alike in all groups.
-            lost = sums.called(_RESIDUAL) / sums.called(_NODES).sum(axis=0) * self._skew
-            relative += (sums.filled.slots >= 0) * np.abs(scores.thinning[0] - 1 - lost) / 2
         relative += sums.centred_squares(ADDITIVE, _BASELINE) * error**2 / 4
-        # Without the missing samples, Cox's baseline hazard is another.
-        missing = 1 - sums.called(_NODES).sum(axis=0) / self._total
-        return (z + 0.5) * relative + missing * (not self._firth) / 2
+        doubt = (z + 0.5) * relative
+        if sums.filled:
+            # The intercept takes up a loss of cases only if it is alike in all groups and, for
+            # Cox's model, at all times.
+            called = sums.called(_NODES).sum(axis=0)
+            uneven = np.abs(scores.thinning[0] - 1 - sums.called(_RESIDUAL) / called * self._skew)
+            missing = 0 if self._firth else 1 - called / self._total
+            doubt += (sums.filled.slots >= 0) * ((z + 0.5) * uneven / 2 + missing)
+        return doubt
 
     @cached_property
     def _singles(self) -> tuple[np.ndarray, ...]:

@@ -25,7 +25,8 @@ class Pools:
                 edges.append(edge)
                 below = count
         groups = np.digitize(fitted, edges) == np.arange(len(edges) + 1)[:, None]
-        varying = [group for group in groups if np.ptp(residual[group]) > 0]
+        rounding = 1e-9 * np.ptp(residual)
+        varying = [group for group in groups if np.ptp(residual[group]) > rounding]
         self.members = np.array(varying or [groups.any(axis=0)])
         pools = [residual[group] for group in self.members]
         self._spreads = np.array([pool.std() for pool in pools])
