@@ -97,7 +97,7 @@ class ScoreTails:
     def _structured(self, scores: Scores) -> Bools:
         """Where the covariates predict any tested coding: on X, sex predicts all but the first."""
         n_columns, n_samples = self._null.basis.shape
-        critical = chdtri(max(n_columns - 1, 1), _STRUCTURE_CHANCE)
+        critical = chdtri(max(n_columns - 1, 1), _STRUCTURE_CHANCE / 2)  # Two codings span all.
         with np.errstate(all="ignore"):  # A coding that is not tested may not vary.
             predicted = np.array([fit.predicted for fit in scores.adjusted])
         tested = ~np.isnan(scores.variance[:N_CODINGS])

@@ -18,6 +18,7 @@ _LEAST_SHARE = 0.25  # Of the level, for the shorter tail of a skewed score.
 _EXACT_UNDER, _EXACT_FROM_Z = math.log(0.0015), 3.0  # One-sided; no decision rests on the rest.
 _AGREEING = 1.05  # A z further above its plain score has a variance that permuting ignores.
 _CROWDED = 0.05  # From there, replacement matters.
+_STEEP = 0.5  # From there, a total must not exceed the plain score: the tail would magnify that.
 
 
 @kernel(error_model="numpy")
@@ -141,8 +142,10 @@ def saddlepoint_tails(
         small = near < _EXACT_UNDER or abs(z[test]) > _EXACT_FROM_Z
         if small and abs(total) < _AGREEING * abs(scores[test]):
             column = bins[which[test, 0]]
-            if _crowding(t, *classes, column) > _CROWDED:
-                total = math.copysign(min(abs(total), abs(scores[test])), total)
+            crowding = _crowding(t, *classes, column)
+            if crowding > _CROWDED:
+                if crowding > _STEEP:
+                    total = math.copysign(min(abs(total), abs(scores[test])), total)
                 reach = _reach(math.copysign(1.0, t), *classes)
                 deviate, bound = permutation_tail(total, t, reach, *classes[:2], column)
                 if not math.isnan(bound):

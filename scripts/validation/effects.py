@@ -109,7 +109,7 @@ def missing_effect(kind: TraitKind, run: Run) -> Iterator[Check]:
         x = 1.0 * rng.binomial(2, 0.15 + 0.6 * group)
         trait = trait_from(rng, kind, 0.3 * group + x, 0.25)
         # Least squares and Cox are themselves biased by losses that follow the trait.
-        lost = rng.random(n) < 0.3 * trait.values if kind == "binary" else rng.random(n) < 0.09
+        lost = rng.random(n) < 0.3 * trait.values if kind == "binary" else rng.random(n) < 0.07
         covariates = [Variable("group", group)]
         betas.append(scan_one(rng, trait, covariates, np.where(lost, np.nan, x))["beta"])
     margin = 0.01 + 3 * np.std(betas) / np.sqrt(replicates)
