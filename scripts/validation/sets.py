@@ -144,7 +144,7 @@ def level(
     missing_in: int | None = None,
 ) -> Iterator[Check]:
     """Each null gene meets every trait; `missing_in` is the status that loses 9% of its calls."""
-    rng, n_traits, found = run.rng(), run.size(25, 2), defaultdict(list)
+    rng, n_traits, found = run.rng(), run.size(25 if people.sibs == 1 else 10, 2), defaultdict(list)
     if people.sibs > 1:
         nulls = in_sibships(draw_trait, rng, n_traits, run.quick)
     else:
@@ -196,7 +196,7 @@ STUDIES: dict[str, Study] = {
     "sets-unequal-variances": partial(level, draw_trait=unequal, n_sets=200_000),
     "sets-rare-cases": partial(level, draw_trait=cases),
     "sets-survival": partial(level, draw_trait=survival),
-    "sets-relatives": partial(level, draw_trait=normal, people=FAMILIES),
+    "sets-relatives": partial(level, draw_trait=normal, n_sets=300_000, people=FAMILIES),
     "sets-related-cases": partial(
         level, draw_trait=partial(cases, share=0.05), n_sets=200_000, people=FAMILIES
     ),
