@@ -10,6 +10,9 @@ from gwsieve.stats.regressions import project_off
 
 _COMPONENT_STEPS, _SPARE_COMPONENTS = 10, 6
 _PLAIN_TREND = 20.0  # A χ² with one degree of freedom.
+_HARMLESS = 0.005  # Added to the mean χ².
+_STANDS_OUT = 2.0  # An eigenvalue, over the least of the leading ones.
+_TINY = 1e-30
 _LOCAL_SHARE = 0.25  # Of a component's squared loadings, on one chromosome beyond its due.
 _MARKERS_PER_END = 256
 
@@ -25,7 +28,7 @@ def principal_components(panel: Panel, count: int) -> Floats:
 
 
 def ancestry_trends(panel: Panel, basis: Floats, residual: Floats) -> Floats:
-    """The leading axes of ancestry, beyond `basis`, along which `residual` plainly changes.
+    """The leading axes, beyond `basis`, along which `residual` changes enough to matter.
 
     An environment that follows ancestry can be far stronger than the markers' variances allow
     for, and it changes a binary trait's variance. An axis that mostly one chromosome makes could be
@@ -33,7 +36,13 @@ def ancestry_trends(panel: Panel, basis: Floats, residual: Floats) -> Floats:
     """
     markers, space = panel.markers, panel.space(basis)
     axes = panel.axes_in(space)
-    trends = (axes.vectors @ residual) ** 2 > _PLAIN_TREND * (axes.vectors**2 @ residual**2)
+    chi_squares = (axes.vectors @ residual) ** 2 / (axes.vectors**2 @ residual**2 + _TINY)
+    sizes = axes.loadings**2 @ space.equal
+    # Along a large axis, a trend too weak to show any heritability would still inflate a scan.
+    harmful = sizes * chi_squares > _HARMLESS * len(residual)
+    trends = (chi_squares > _PLAIN_TREND) | (
+        harmful & (sizes > _STANDS_OUT * sizes.min(initial=np.inf))
+    )
     due = np.bincount(markers.chromosomes) / len(markers)
     for axis, loadings in enumerate(axes.loadings):
         shares = np.bincount(markers.chromosomes, loadings**2 * space.equal)

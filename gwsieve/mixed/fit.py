@@ -168,7 +168,10 @@ class _Fit:
     def final_solves(self) -> list[Steps]:
         """The residual without each chromosome, then V⁻¹ of some markers and of some noise."""
         chosen = np.sort(self.rng.choice(np.flatnonzero(self.used), 12 + 3 * self.n_probes))
-        noise = self.space.random(self.rng, 2 * self.n_probes)
+        # Weighted as a variant is: the scan's own variance already follows the samples' weights.
+        noise = self.space.project(
+            self.space.random(self.rng, 2 * self.n_probes) * self.space.spread
+        )
         probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
         self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]

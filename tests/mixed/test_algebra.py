@@ -117,3 +117,22 @@ def test_likeness_is_the_sum_of_squared_relationships(size):
     likeness, error = shared_likeness(Panel(markers, np.arange(1_000)), np.ones((1, 1_000)), ends)
     assert likeness == pytest.approx((size - 1) / 4, abs=0.02 * size)
     assert error < 0.02
+
+
+def test_the_ratio_does_not_count_unequal_variances_twice():
+    """The scan's own variance is Σ x²·Var(r), so the ratio is what relatives change beyond that."""
+    rng = np.random.default_rng(6)
+    genomes = families.sibships(rng, 1, 600, 4)
+    variance = np.where(genomes.homes % 2, 1.8, 0.2)
+    spread, basis = np.sqrt(variance), extend_basis(np.ones((1, 600)), variance[None])
+    residual = variance * families.liability(rng, genomes, 0.99) + spread * rng.normal(size=600)
+    panel = Panel(markers_of(genomes.background, genomes.chromosomes), np.arange(600))
+    ((h2, model),) = fit_mixed_models([WorkingTrait(panel, basis, residual, variance)], True)
+    null = np.linalg.svd(basis * spread)[2][2:]
+    x = standardise(genomes.background.T.astype(float)).T * spread @ null.T @ null
+    own, others = x[genomes.chromosomes == 1], x[genomes.chromosomes != 1]
+    inverse = np.linalg.inv(np.eye(600) + h2 / (1 - h2) * others.T @ others / len(others))
+    exact = np.vecdot(own @ inverse, own) / (own**2 @ inverse.diagonal())
+    found = model.left_out(0).ratios_of(own / spread)
+    assert h2 > 0.3
+    assert np.mean(found / exact) == pytest.approx(1, abs=0.04)
