@@ -74,9 +74,9 @@ class Data:
         samples = max(MIN_SAMPLES, round(samples * self.scale))
         variants = max(MIN_VARIANTS, round(variants * self.scale))
         words = (
-            *(*GWSIEVE, "simulate", "--samples", samples, "--variants", variants, "--pcs", 10),
+            *(*GWSIEVE, "simulate", "--samples", samples, "--variants", variants),
             *("--case-rate", 0.05, "--effect", "additive=0.005", "--effect", "recessive=0.005"),
-            *flags,
+            *(flags if "--pcs" in flags else ("--pcs", 10, *flags)),
         )
         folder = made(
             self.folder / f"{name}-{samples}x{variants}", lambda out: run((*words, "--out", out))
