@@ -1,23 +1,16 @@
 """A scan as Python and the command line start it."""
 
-import logging
 import os
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Any, Unpack
 
-import msgspec
-
-from gwsieve.engine.run import Progress, open_run
-from gwsieve.genotypes.sources import open_background, open_genotypes
+from gwsieve.engine.run import Progress
 from gwsieve.keywords import ScanKeywords
 from gwsieve.report.result import ScanResult
-from gwsieve.results.schema import REPORT_FILE
+from gwsieve.running import finish_run, with_folder
 from gwsieve.settings import Settings, make_settings, spelling_out_settings
-from gwsieve.stages.output import layout
 from gwsieve.stages.pipeline import run_stages
 from gwsieve.stages.variants import ScanStage, scan_variants
-
-logger = logging.getLogger(__name__)
 
 
 @spelling_out_settings
@@ -57,12 +50,8 @@ def scan(
     >>> result = gwsieve.scan(vcf="chr19.vcf.gz", pheno="traits.tsv", covar_name=["age", "sex"])
     >>> result.top_hits[["variant_id", "p_value", "best_model"]]
     """
-    checked = make_settings(settings, config)
-    if checked.out is not None:
-        return run_scan(checked, client)
-    folder = TemporaryDirectory(prefix="gwsieve-")
-    checked = msgspec.structs.replace(checked, out=folder.name, no_report=True)
-    return ScanResult(run_scan(checked, client).folder, keep_alive=folder)
+    checked, temporary = with_folder(make_settings(settings, config))
+    return ScanResult(run_scan(checked, client).folder, keep_alive=temporary)
 
 
 def run_scan(
@@ -72,16 +61,5 @@ def run_scan(
     scan_stage: ScanStage = scan_variants,
 ) -> ScanResult:
     """Run the scan in `settings.out`, continue it there, or just open it if it is finished."""
-    files, background = open_genotypes(settings), open_background(settings)
-    paths = [file.paths for file in (*files, *background)]
-    with open_run(settings, layout("scan"), paths, client, progress) as run:
-        folder = run.folder.path
-        if run.folder.finished:
-            logger.info("%s already holds this run, finished.", folder)
-        else:
-            run_stages(run, settings, files, background, scan_stage)
-        if not (settings.no_report or (folder / REPORT_FILE).exists()):
-            from gwsieve.report.page import write_report
-
-            write_report(folder)
-    return ScanResult(folder)
+    stages = partial(run_stages, scan_stage=scan_stage)
+    return ScanResult(finish_run("scan", stages, settings, client, progress))

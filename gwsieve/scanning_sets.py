@@ -1,23 +1,15 @@
 """Set tests as Python and the command line start them."""
 
-import logging
 import os
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-import msgspec
-
-from gwsieve.engine.run import Progress, open_run
-from gwsieve.genotypes.sources import open_background, open_genotypes
+from gwsieve.engine.run import Progress
 from gwsieve.keywords import SetsKeywords
 from gwsieve.report.sets_result import SetsResult
-from gwsieve.results.schema import REPORT_FILE
+from gwsieve.running import finish_run, with_folder
 from gwsieve.settings import Settings, make_settings, spelling_out_settings
-from gwsieve.stages.output import layout
 from gwsieve.stages.sets import run_set_stages
-
-logger = logging.getLogger(__name__)
 
 
 @partial(spelling_out_settings, command="sets")
@@ -58,28 +50,12 @@ def scan_sets(
     >>> result = gwsieve.scan_sets(pfile="exomes", pheno="traits.tsv", build="GRCh38")
     >>> result.top_hits[["set_id", "p_value", "best_part"]]
     """
-    checked = make_settings(settings, config, "sets")
-    if checked.out is not None:
-        return run_sets(checked, client)
-    folder = TemporaryDirectory(prefix="gwsieve-")
-    checked = msgspec.structs.replace(checked, out=folder.name, no_report=True)
-    return SetsResult(run_sets(checked, client).folder, keep_alive=folder)
+    checked, temporary = with_folder(make_settings(settings, config, "sets"))
+    return SetsResult(run_sets(checked, client).folder, keep_alive=temporary)
 
 
 def run_sets(
     settings: Settings, client: Any = None, progress: Progress | None = None
 ) -> SetsResult:
     """Run the tests in `settings.out`, continue them there, or just open them if finished."""
-    files, background = open_genotypes(settings), open_background(settings)
-    paths = [file.paths for file in (*files, *background)]
-    with open_run(settings, layout("sets"), paths, client, progress) as run:
-        folder = run.folder.path
-        if run.folder.finished:
-            logger.info("%s already holds this run, finished.", folder)
-        else:
-            run_set_stages(run, settings, files, background)
-        if not (settings.no_report or (folder / REPORT_FILE).exists()):
-            from gwsieve.report.page import write_report
-
-            write_report(folder)
-    return SetsResult(folder)
+    return SetsResult(finish_run("sets", run_set_stages, settings, client, progress))

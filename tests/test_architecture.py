@@ -14,6 +14,7 @@ LAYERS = [
     "__init__",
     "merging",
     "scanning scanning_sets simulate",
+    "running",
     "table_tests",
     "report",
     "stages",
