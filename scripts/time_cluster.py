@@ -78,7 +78,7 @@ def measure(values: dict) -> Speed:
             memory.extend(child.memory_info().rss for child in psutil.Process().children())
 
     with TemporaryDirectory() as out:
-        settings = make_settings(values | {"out": out, "no_report": True})
+        settings = make_settings(values | {"out": out, "no_report": True, "unrelated": True})
         run_scan(
             settings, progress=lambda unit: nullcontext(advance if unit == "variants" else max)
         )
