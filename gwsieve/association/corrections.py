@@ -11,7 +11,7 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.association.scores import MIXTURES, N_CODINGS, Scores
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
-_FEW_COPIES = 30
+FEW_COPIES = 30
 _HALF_DOUBTED = 2.0  # A χ².
 
 
@@ -31,8 +31,8 @@ def corrected(
         products = sums.centred(ADDITIVE, slice(first, None))
         ratio = left_out.ratios(products, sums.centred_squares(ADDITIVE, first))
     if left_out:
-        doubt = _unlike_markers(sums) * scores.z[0] ** 2 / (scores.z[0] ** 2 + _HALF_DOUBTED)
-        ratio = ratio + doubt * max(1 - left_out.usual_ratio, 0)
+        doubt = doubted(_unlike_markers(sums), scores.z[0])
+        ratio = ratio * left_out.widening + doubt * max(1 - left_out.usual_variance, 0)
     shares, ratios = scores.correlations() ** 2, np.empty_like(scores.score)
     ratios[:N_CODINGS] = shares * ratio + (1 - shares) * calibration.dominance
     ratios[N_CODINGS:] = calibration.of_interactions(owners)[:, None]
@@ -46,13 +46,17 @@ def corrected(
     return replace(scores, score=score / np.sqrt(ratios), ratios=ratios)
 
 
-def _unlike_markers(sums: ClassSums) -> Floats:
-    """The share of each variant that relatives may not have in common, as they do a marker.
+def doubted(unlike: Floats, z: Floats) -> Floats:
+    """How far a ratio moves from the usual one toward 1, where a share may be `unlike` a marker.
 
-    A few carriers may all be unrelated, and what a dosage lacks of r² = 1 may be noise. The larger
-    a score, the likelier that is why, so this share's ratio moves from the usual one toward 1.
+    The larger a score, the likelier it is that relatives do not have that share in common.
     """
+    return unlike * z**2 / (z**2 + _HALF_DOUBTED)
+
+
+def _unlike_markers(sums: ClassSums) -> Floats:
+    """A few carriers may all be unrelated, and what a dosage lacks of r² = 1 may be noise."""
     mean = sums.mean(ADDITIVE)
-    expected = np.maximum(mean * (1 - mean / 2) * sums.called(), _FEW_COPIES)
+    expected = np.maximum(mean * (1 - mean / 2) * sums.called(), FEW_COPIES)
     noise = sums.fractional * (1 - sums.centred_squares(ADDITIVE) / expected)
-    return np.maximum(noise, _FEW_COPIES / expected)
+    return np.maximum(noise, FEW_COPIES / expected)

@@ -47,7 +47,7 @@ class Slopes:
         score, left = scores.score[0], scores.adjusted[0].left
         unexplained = 1 - score**2 / left / sums.called(1)
         variance = scores.variance[0] * np.maximum(unexplained, 0) * (1 + 1 / self.freedom)
-        unit = self._scale / left / np.sqrt(scores.ratios[0])
+        unit = self._scale * self._null.widening / left / np.sqrt(scores.ratios[0])
         beta, error = np.where(sums.flipped, -score, score) * unit, np.sqrt(variance) * unit
         least = _ROUNDING if self._null.left_out else _LITTLE  # A refit knows no relatives.
         refit(self._null, genotypes, unexplained < least, beta, error)

@@ -95,6 +95,11 @@ class NullModel:
         working = weights * (fit.residual / variance - self.left_out.prediction)
         return variance * project_off_weighted(self.basis, working, variance)
 
+    @property
+    def widening(self) -> float:
+        """The factor in an additive score's variance that takes nothing from its effect."""
+        return self.left_out.widening if self.left_out else 1.0
+
     def ratios(self, dosages: Floats) -> Floats:
         """For rows without missing values, the factor in a score's variance from the mixed model.
 

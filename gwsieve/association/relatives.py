@@ -33,7 +33,7 @@ class MixedRatios:
         null, sign = self._null, np.where(sums.flipped, -1, 1)
         plain_sums = sums.of_features(np.arange(len(sums.totals) - 1))
         beta, error = self._plain.estimate(scores, plain_sums, genotypes)
-        unit = null.residual.std() / np.sqrt(scores.ratios[0])
+        unit = null.residual.std() * null.widening / np.sqrt(scores.ratios[0])
         plain, mixed = sign * sums.centred(ADDITIVE, -1), sign * scores.score[0] * unit
         information = scores.variance[0] * null.regression.variance.mean()
         slope = np.minimum(error**2, 1 / information)

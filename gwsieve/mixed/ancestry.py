@@ -11,7 +11,7 @@ from gwsieve.stats.regressions import project_off
 _COMPONENT_STEPS, _SPARE_COMPONENTS = 10, 6
 _PLAIN_TREND = 20.0  # A χ² with one degree of freedom.
 _HARMLESS = 0.005  # Added to the mean χ².
-_STANDS_OUT = 2.0  # An eigenvalue, over the least of the leading ones.
+_STANDS_OUT = 2.0  # An eigenvalue, over the least of the leading ones or over what chance gives.
 _TINY = 1e-30
 _LOCAL_SHARE = 0.25  # Of a component's squared loadings, on one chromosome beyond its due.
 _MARKERS_PER_END = 256
@@ -40,9 +40,10 @@ def ancestry_trends(panel: Panel, basis: Floats, residual: Floats) -> Floats:
     sizes = axes.loadings**2 @ space.equal
     # Along a large axis, a trend too weak to show any heritability would still inflate a scan.
     harmful = sizes * chi_squares > _HARMLESS * len(residual)
-    trends = (chi_squares > _PLAIN_TREND) | (
-        harmful & (sizes > _STANDS_OUT * sizes.min(initial=np.inf))
-    )
+    stands_out = sizes > _STANDS_OUT * sizes.min(initial=panel.largest_by_chance)
+    trends = stands_out & (harmful | (chi_squares > _PLAIN_TREND))
+    # Any other axis may be the markers' chance, along which a polygenic trait changes too.
+    trends |= chi_squares > _PLAIN_TREND * (1 + sizes)
     due = np.bincount(markers.chromosomes) / len(markers)
     for axis, loadings in enumerate(axes.loadings):
         shares = np.bincount(markers.chromosomes, loadings**2 * space.equal)

@@ -20,10 +20,10 @@ _NEGLIGIBLE_INFLATION = 0.002
 _STEEPEST, _QUADRATURE_TOLERANCE = 4.0, 1e-3
 _ROUNDS = 2
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
-_ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
+_ROUND_TOLERANCE, _TOLERANCE, _FINEST_TOLERANCE = 0.1, 0.015, 0.003
 _PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
-# Fitted variances leave less noise, beside which a home that relatives share counts for more.
-_FAMILY_MARGIN = 0.2
+_SCORE_TOLERANCE = 0.04  # Of a z on the chromosome that is left out; the usual error is a tenth.
+_LEAST_WIDENING = 0.5
 _MOST_PRECONDITIONING_AXES = 64
 _PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise of a trace.
 
@@ -90,7 +90,6 @@ class _Fit:
         self.response = space.project(trait.residual / trait.residual.std() / space.spread)
         self.unit = trait.residual.std() / trait.variance.mean()
         self.n_probes = min(-(-_PROBED_VALUES // len(self.response)), _MOST_PROBES)
-        self.adapted = False
         self.used = space.equal > 0
         self.rows = np.arange(self.markers.chromosomes[-1] + 2)
         self.solutions = np.zeros((len(self.rows), len(self.response)), np.float32)
@@ -137,13 +136,15 @@ class _Fit:
             yield from solve(self.space, self.variances[row], right, precondition, tolerance, start)
         )
 
-    def solves(self, rows: slice, tolerance: float) -> list[Steps]:
+    def solves(self, rows: slice, tolerances: float | Floats) -> list[Steps]:
         starts = (
             next((s for s in self.solutions[[row, -1]] if s.any()), None) for row in self.rows[rows]
         )
         return [
             self._solve(row, self.response, tolerance, start)
-            for row, start in zip(self.rows[rows], starts, strict=True)
+            for (row, tolerance), start in zip(
+                np.broadcast(self.rows[rows], tolerances), starts, strict=True
+            )
         ]
 
     def adapt(self, rows: slice, least_gain: float = -np.inf) -> bool:
@@ -162,7 +163,6 @@ class _Fit:
             if gain < least_gain:
                 return False
             self.variances[row, used] = variances * equal * self.used.sum() / used.sum()
-        self.adapted = True
         return True
 
     def final_solves(self) -> list[Steps]:
@@ -175,7 +175,11 @@ class _Fit:
         probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
         self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
-        return self.solves(slice(None), _TOLERANCE) + [
+        # A solve's error gathers along the few stretches left out, and shrinks their scores.
+        shares = np.append(np.bincount(self.markers.chromosomes) / len(self.markers), np.inf)
+        tolerances = _SCORE_TOLERANCE * np.sqrt(shares / self.panel.samples_per_segment)
+        tolerances = np.fmin(tolerances, _TOLERANCE).clip(_FINEST_TOLERANCE)
+        return self.solves(slice(None), tolerances) + [
             self._solve(row, probe, _PROBE_TOLERANCE, None)
             for row, probe in zip(self.probe_rows, self.probes, strict=True)
         ]
@@ -183,7 +187,8 @@ class _Fit:
     def model(self, solved: list[Singles]) -> MixedModel:
         space, is_marker = self.space, self.probe_rows >= 0
         solutions = space.project(np.array(solved[: len(self.rows)]))
-        forms = np.vecdot(self.probes, np.array(solved[len(self.rows) :]))
+        probed = np.array(solved[len(self.rows) :])
+        forms = np.vecdot(self.probes, probed)
         kept = np.vecdot(solutions, solutions) / (solutions @ self.response).astype(float)
         # Fitted variances also fit some noise. What V⁻¹ keeps of fresh noise sets the scale right.
         scales = (kept[-1] / kept / forms[~is_marker].mean()).astype(np.float32)
@@ -196,15 +201,28 @@ class _Fit:
             unexplained += scales[row] * form - along @ inverses[row] @ along
             outside += probe @ probe - along @ along
         usual = float(unexplained / outside)
-        if self.adapted:
-            usual += _FAMILY_MARGIN * max(1 - usual, 0)
+        average = np.mean(scales[self.probe_rows[is_marker]] * forms[is_marker])
+        excess = self._excess(solutions, self.probes[~is_marker], probed[~is_marker])
+        widening = np.maximum(1 + excess / average, _LEAST_WIDENING)
         first = [space.spread, space.basis] if self.n_axes else []
         features = [np.vstack([*first, axes.vectors]) * space.spread for axes in halves]
         # Without what a sample's own residual adds to its prediction, that could be out of sample.
         own = kept[:, None] / (kept[:, None] + (1 - kept[:, None]) * space.spread**2)
         left = (self.response - solutions / own) / space.spread
         predictions = (left * self.unit).astype(np.float32)
-        return MixedModel(predictions, kept, usual, features, inverses)
+        return MixedModel(predictions, kept, usual, features, inverses, widening.tolist())
+
+    def _excess(self, solutions: Singles, noise: Singles, solved: Singles) -> Floats:
+        """What close relatives add to each solution's ratio, beyond what V expects of them.
+
+        They may share a home, or more than the markers show. `solved` is V⁻¹ times `noise`.
+        """
+        kin, spread, forms = self.panel.kin, self.space.spread, np.vecdot(noise, solved)
+        scored = solutions * spread
+        found = kin.products(scored, scored) / np.vecdot(scored, scored)
+        # The noise's own likeness is chance, so it is taken off.
+        expected = kin.products((solved - forms[:, None] * noise) * spread, noise / spread)
+        return found - expected.sum() / forms.sum()
 
     def _axes_without(self, half: int) -> Axes:
         if not self.n_axes:

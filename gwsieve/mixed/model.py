@@ -1,6 +1,6 @@
 """A fitted mixed model: what a scan needs of it, without the markers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class LeftOut:
         bases of the covariates and of the leading axes of relatedness.
     inverse : array, shape (axes, axes)
         The ratio's quadratic form on those axes.
+    widening : float
+        A further factor in the variance alone: over 1 where close relatives' r is more alike than
+        the model expects.
     """
 
     prediction: Singles
@@ -35,6 +38,12 @@ class LeftOut:
     usual_ratio: float
     features: Singles
     inverse: Singles
+    widening: float = 1.0
+
+    @property
+    def usual_variance(self) -> float:
+        """That of a marker's score, over what it would be for an ordinary trait r."""
+        return self.usual_ratio * self.widening
 
     def weights(self, variance: Floats) -> Floats:
         """They keep r proportional to V⁻¹·residual where the samples' variances differ."""
@@ -72,8 +81,9 @@ class MixedModel:
     usual_ratio: float
     features: list[Singles]
     inverses: list[Singles]
+    widenings: list[float] = field(default_factory=list)  # A file from 0.3.0 has none.
 
     def left_out(self, row: int) -> LeftOut:
         row %= len(self.predictions)
-        features, kept = self.features[row % 2], float(self.kept[row])
-        return LeftOut(self.predictions[row], kept, self.usual_ratio, features, self.inverses[row])
+        own = self.features[row % 2], self.inverses[row], *self.widenings[row : row + 1]
+        return LeftOut(self.predictions[row], float(self.kept[row]), self.usual_ratio, *own)

@@ -8,6 +8,7 @@ import numpy as np
 from gwsieve.arrays import Floats, Ints, Singles
 from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import Axes, rough_axes
+from gwsieve.mixed.kin import Kin, find_kin
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.solvers import Space
 
@@ -38,21 +39,35 @@ class Panel:
         """The samples' first few axes of relatedness, as far as they lie in `space`."""
         return Axes.of(self.markers, space, space.orthonormal(self._axes * space.spread))
 
-    @cached_property
+    @property
     def has_many_segments(self) -> bool:
         """Whether the genome varies in many independent stretches, beyond the first few axes.
 
         In a cross or a small closed population it does not. There the axes hold much of any one
         locus, and linked markers explain each other away if their variances are fitted.
         """
+        return self.samples_per_segment * _MANY_SEGMENTS < len(self.places)
+
+    @property
+    def largest_by_chance(self) -> float:
+        """The eigenvalue that those stretches reach without ancestry (Marchenko and Pastur)."""
+        return (1 + self.samples_per_segment**0.5) ** 2
+
+    @cached_property
+    def kin(self) -> Kin:
+        rng = np.random.default_rng([self.seed, 3])
+        return find_kin(self.markers, self.space(), self._axes, rng)
+
+    @cached_property
+    def samples_per_segment(self) -> float:
+        """It is the variance of the eigenvalues beyond the first few."""
         space, rng = self.space(), np.random.default_rng([self.seed, 2])
         probes = space.orthonormal(space.random(rng, LANES), self._axes)
         products = space.lower(
             self.markers.products(space.lift(probes), [self._equal] * len(probes))
         )
-        # The variance of the eigenvalues is the number of samples over that of the stretches.
         variances = np.vecdot(products, products) - np.vecdot(products, probes) ** 2
-        return bool(variances.sum() * _MANY_SEGMENTS < len(probes) * len(self.places))
+        return max(float(variances.mean()), 1e-9) if len(probes) else len(self.places)
 
     @cached_property
     def _axes(self) -> Singles:

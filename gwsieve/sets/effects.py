@@ -18,11 +18,9 @@ _MOST_MOVED = 0.9  # Of the carriers' events: with fewer than none, the likeliho
 def burden_effects(null: NullModel, model: Model, rows: Rows, scores: Scores) -> dict[str, Floats]:
     """`beta`, `standard_error` and the interval of each row that has a p-value."""
     score, variance, log_p = scores.score[:, 0], scores.variance[:, 0], scores.log_p[:, 0]
-    ratio = (
-        null.left_out.usual_ratio if null.left_out else 1.0
-    )  # The share of an effect that is left.
+    ratio = null.left_out.usual_ratio if null.left_out else 1.0  # The share of an effect left.
     information = np.where(np.isnan(log_p), np.nan, scores.information * ratio)
-    variance = variance * ratio
+    variance = variance * scores.ratio
     if null.trait.kind == "quantitative":
         freedom = max(len(null.residual) - len(null.basis) - 1.0, 1.0)
         unexplained = 1 - score**2 / information / (null.residual @ null.residual)
@@ -30,7 +28,7 @@ def burden_effects(null: NullModel, model: Model, rows: Rows, scores: Scores) ->
         error = np.sqrt(variance * unexplained.clip(0) * (1 + 1 / freedom)) / information
     else:
         freedom, (beta, error) = np.inf, _ratios(null, model, rows, scores, ratio)
-        error *= null.residual.std() / null.regression.residual.std() / np.sqrt(ratio)
+        error *= null.residual.std() / null.regression.residual.std() * np.sqrt(scores.ratio) / ratio
     return effect_columns(beta, error, freedom, score / np.sqrt(variance), log_p)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsieve.arrays import Floats
+from gwsieve.association.corrections import FEW_COPIES, doubted
 from gwsieve.association.directions import Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.sets.carriers import RareVariants
@@ -19,6 +20,7 @@ from gwsieve.variables import standardise
 _LEAST_SHARE = 1e-3  # Of a row's sum of squares: with less left, the covariates contain the row.
 _NORMAL_UP_TO = 9.2  # Jarque and Bera's statistic at 1%.
 _LEAST_JUDGES = 4_000  # Fewer samples must look as normal as so many would.
+_LONE_COPIES = 3  # Of each variant: one so rare has not been passed on to many.
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Scores:
     """Each array has a row per tested row; the first three, a column per direction.
 
     `information` is Σ weight·(x − x̂)². `log_p` is NaN where the covariates contain the row.
+    `ratio` is the factor in the main effect's variance from the mixed model.
     """
 
     score: Floats
@@ -34,6 +37,7 @@ class Scores:
     information: Floats
     fits: Floats
     moments: Floats
+    ratio: Floats
 
 
 class Scorer:
@@ -71,8 +75,9 @@ class Scorer:
         self._pool_shares = self._pools.members.mean(axis=1)
         self._totals = np.array([np.sum(null.residual**2), variance.sum()])
         self._is_normal = null.even and _looks_normal(null.residual)
-        by_direction = null.calibration.of_interactions([d.covariate for d in directions])
-        self._widening = np.append(1.0, by_direction) * _for_relatives(null)
+        self._usual = _for_relatives(null)
+        owners = [direction.covariate for direction in directions]
+        self._by_direction = null.calibration.of_interactions(owners) * max(self._usual, 1)
         self._scale = null.residual.std()
 
     def corrections(self, variants: RareVariants, missing: Rows) -> Corrections:
@@ -80,7 +85,8 @@ class Scorer:
         shifts, lost = np.zeros((n_variants, len(self.model.leaks))), np.zeros((n_variants, 2))
         fill_missing(variants.carriers, missing, self.model, shifts, lost)
         observed, expected = (1 - lost / self._totals).T
-        return Corrections(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1))
+        lone = _LONE_COPIES / np.maximum(variants.count, _LONE_COPIES)
+        return Corrections(shifts, np.maximum(observed / np.maximum(expected, 1e-9), 1), lone)
 
     def test(self, rows: Rows, corrections: Corrections, directions: bool = False) -> Scores:
         """Test each row's main effect and, with `directions`, its product with each of them."""
@@ -96,9 +102,12 @@ class Scorer:
         if self._own_residuals:
             inflation = np.fmax(inflation, squares[:, 2] / np.maximum(squares[:, 1], 1e-300))
         inflation = inflation + (corrections.doubt * corrections.shifts[:, 0]) ** 2 / variance[:, 0]
-        plain = score / np.sqrt(np.outer(inflation, self._widening[:n_tests]))
-        log_p = self._log_p(rows, fits, plain, variance)
-        return Scores(score, variance, log_p, information, fits, moments)
+        few = FEW_COPIES / np.maximum(rows.lengths, 1)
+        lone = corrections.lone + doubted(few, score[:, 0] / np.sqrt(variance[:, 0]))
+        ratio = self._usual + np.fmin(lone, 1) * max(1 - self._usual, 0)
+        widening = np.column_stack([ratio, np.tile(self._by_direction[: n_tests - 1], (n_rows, 1))])
+        log_p = self._log_p(rows, fits, score / np.sqrt(inflation[:, None] * widening), variance)
+        return Scores(score, variance, log_p, information, fits, moments, ratio)
 
     def _log_p(self, rows: Rows, fits: Floats, score: Floats, variance: Floats) -> Floats:
         """Normal tails, and beyond them the saddlepoint's, given who the carriers are."""
@@ -124,14 +133,17 @@ class Scorer:
 
 
 def _for_relatives(null: NullModel) -> float:
-    """The factor in a score's variance under the mixed model.
+    """The factor in the variance of a score whose alleles relatives share as they do a marker's.
 
-    The model's own ratio is under 1 where relatives share a variant, but rare carriers need not be
-    relatives. And cases cluster in families beyond what a linear model removes, which lengthens
-    the tail; in sibships, adding as much as the ratio would take off makes up for that.
+    Cases cluster in families, as carriers do, which lengthens the tail. In sibships, adding as
+    much as the model's ratio would take off makes up for that.
     """
-    ratio = null.left_out.usual_ratio if null.left_out else 1.0
-    return max(ratio, 1.0 if null.trait.kind == "quantitative" else 2 - ratio)
+    if null.left_out is None:
+        return 1.0
+    usual = null.left_out.usual_variance
+    if null.trait.kind == "quantitative":
+        return usual
+    return max(usual, 2 - null.left_out.usual_ratio)
 
 
 def _looks_normal(residual: Floats) -> bool:

@@ -1,7 +1,6 @@
 """The test of a set of rare variants: several parts, joined into one p-value."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -129,7 +128,7 @@ class SetTest:
     def _skat(self, terms: Terms, singles: Scores, firsts: Ints, stops: Ints) -> Floats:
         """Each score first shrinks to the normal one that has its p-value."""
         size = normal_score(singles.log_p[:, 0]) * np.sqrt(singles.variance[:, 0])
-        size = np.minimum(size, np.abs(singles.score[:, 0]))
+        size = np.minimum(size, np.abs(singles.score[:, 0]) / np.sqrt(singles.ratio))
         scores, log_p = np.nan_to_num(np.copysign(size, singles.score[:, 0])), np.empty(len(firsts))
         skat_tails(
             terms.rows,
@@ -172,7 +171,7 @@ class SetTest:
         shifts = calibration.shift @ shift_terms(counts, self._n_samples, 0) / 2
         by_inbreeding = np.add.reduceat(shifts, starts[:-1]) ** 2 / rows.lengths.clip(1)
         inflation = corrections.inflation * (calibration.dominance + by_inbreeding)
-        corrections = replace(corrections, inflation=inflation, doubt=_ROUGH)
+        corrections = Corrections(corrections.shifts, inflation, np.ones(len(inflation)), _ROUGH)
         enough = np.minimum(rows.lengths, self._n_samples - rows.lengths) >= SMALLEST_GROUP
         log_p = self.scorer.test(
             rows._replace(values=np.ones_like(rows.values)), corrections

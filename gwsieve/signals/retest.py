@@ -82,17 +82,18 @@ class Retest:
             found = scanner.test(Batch(pa.table({}), genotypes))[0].columns
         return np.array([found.get(name, np.full(len(genotypes), np.nan)) for name in names])
 
-    def estimate(self, term: Floats, ratio: float = 1.0) -> Estimate:
+    def estimate(self, term: Floats, ratio: float = 1.0, widening: float = 1.0) -> Estimate:
         """Test a term as the scan would a dosage that is proportional to it.
 
-        `ratio` is its factor in the mixed model: 1 for what relatives do not share.
+        `ratio` and `widening` are its factors in the mixed model: 1 for what relatives do not share.
         """
         least, greatest = np.nanmin(term), np.nanmax(term)
         scale, retest = 2 / (greatest - least or 1), self
         dosages = np.zeros((1, self.subjects.n_samples), np.float32)
         dosages[0, self.subjects.columns] = (term - least) * scale
         if left_out := self.null.left_out:
-            left_out = replace(left_out, usual_ratio=ratio, features=left_out.features[:0])
+            none = left_out.features[:0]
+            left_out = replace(left_out, usual_ratio=ratio, widening=widening, features=none)
             retest = replace(self, null=self.null.under(left_out))
         found = retest.test(dosages, *EFFECT_COLUMNS, "log_p_additive")[:, 0]
         found[:-1] *= scale
@@ -102,7 +103,8 @@ class Retest:
         """Test a coding of a variant: a mixture of its allele count and its dominance."""
         filled = fill_missing(np.array([term, copies])[:, self.kept])
         additive = np.mean(standardise(project_off(self.null.basis, filled).T).prod(axis=1)) ** 2
-        estimate = self.estimate(term, 1 + additive * (self.null.ratios(filled[1:])[0] - 1))
+        factors = self.null.ratios(filled[1:])[0], self.null.widening
+        estimate = self.estimate(term, *(1 + additive * (factor - 1) for factor in factors))
         return estimate.widened(1 + (1 - additive) * (self.null.calibration.dominance - 1))
 
     def interaction(self, term: Floats, covariate: str) -> Estimate:

@@ -82,10 +82,16 @@ class Background:
     genome: Genome
 
     @classmethod
-    def of(cls, inputs: Inputs, block_variants: int = _BLOCK_VARIANTS) -> "Background":
-        files: Sequence[GenotypeFile] = inputs.background_files or inputs.files
+    def of(
+        cls,
+        inputs: Inputs,
+        block_variants: int = _BLOCK_VARIANTS,
+        files: Sequence[GenotypeFile] = (),
+    ) -> "Background":
+        """By default the `files` are those of --background or, without it, the scan's."""
+        files = files or inputs.background_files or inputs.files
         sources, sample_sets = plan_blocks(files, [], [block_variants] * len(files))
-        if not (inputs.background_files or inputs.wanted.regions):
+        if files is inputs.files and not inputs.wanted.regions:
             return cls(sources, sample_sets, inputs.genome)
         own = zip(inputs.sample_sets, inputs.cohorts, strict=True)
         cohorts = {tuple(samples.iid): each for samples, each in own}
@@ -93,9 +99,9 @@ class Background:
         genome, sources = settle_genome(inputs.settings, files, sources, sexes)
         return cls(sources, sample_sets, genome)
 
-    def choose(self, run: Run, count: int) -> Candidates:
+    def choose(self, run: Run, step: str, count: int) -> Candidates:
         """The `count` markers with the lowest lots, or all there are, in the genome's order."""
-        return run.remember(f"markers-{count}", Candidates, partial(self._choose, run, count))
+        return run.remember(step, Candidates, partial(self._choose, run, count))
 
     def _choose(self, run: Run, count: int) -> Candidates:
         sizes = [source.block.size for source in self.sources]

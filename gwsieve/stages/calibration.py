@@ -1,4 +1,4 @@
-"""Calibrating each trait's non-additive scores at markers from across the background."""
+"""Calibrating each trait's non-additive scores at markers from across the genome."""
 
 import logging
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from gwsieve.association.marker_scores import score_markers
 from gwsieve.association.strata import Stratum
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.fetch import Source
+from gwsieve.genotypes.protocol import GenotypeFile
 from gwsieve.stages.background import People
 from gwsieve.stages.background_markers import Background, Candidates, read_markers
 from gwsieve.stages.inputs import Inputs
@@ -20,6 +21,7 @@ from gwsieve.stages.inputs import Inputs
 logger = logging.getLogger(__name__)
 
 _MARKERS = 4_000  # The variance is then known to 2%.
+_LEAST_MARKERS = 500
 # Of a large input, only blocks from here and there are read: 32 of them, or a fiftieth if more.
 _BLOCK_VARIANTS, _LEAST_BLOCKS, _LONGEST_STRIDE = 256, 32, 50
 _SPACING = 10_000  # Bases. Closer markers mostly repeat each other.
@@ -36,12 +38,9 @@ class _Trait:
 
 
 def calibrate_traits(run: Run, inputs: Inputs, strata: Sequence[Stratum]) -> list[Calibration]:
-    background = Background.of(inputs, _BLOCK_VARIANTS)
-    stride = np.clip(len(background.sources) // _LEAST_BLOCKS, 1, _LONGEST_STRIDE)
-    background = replace(background, sources=background.sources[::stride])
-    markers = _spaced(background.choose(run, _MARKERS))
+    background, markers = _choose(run, inputs)
     stretches = _stretches(markers)
-    if len(np.unique(stretches)) < LEAST_STRETCHES:
+    if not _span_a_genome(stretches):
         return [Calibration()] * len(strata)
 
     people, traits = People.of(inputs, background), []
@@ -59,6 +58,30 @@ def calibrate_traits(run: Run, inputs: Inputs, strata: Sequence[Stratum]) -> lis
         if description := found[-1].describe():
             logger.info("%s: %s", stratum.cohort.trait.name, description)
     return found
+
+
+def _choose(run: Run, inputs: Inputs) -> tuple[Background, Candidates]:
+    """Faults lie in the calls that are scanned, so other files serve only if those are too few."""
+
+    def sample(step: str, files: Sequence[GenotypeFile]) -> tuple[Background, Candidates]:
+        background = Background.of(inputs, _BLOCK_VARIANTS, files)
+        stride = np.clip(len(background.sources) // _LEAST_BLOCKS, 1, _LONGEST_STRIDE)
+        background = replace(background, sources=background.sources[::stride])
+        return background, _spaced(background.choose(run, step, _MARKERS))
+
+    scanned, others = (
+        {file.paths[0].resolve() for file in files}
+        for files in (inputs.files, inputs.background_files)
+    )
+    if others and not scanned <= others:
+        background, markers = sample("scanned-markers", inputs.files)
+        if len(markers) >= _LEAST_MARKERS and _span_a_genome(_stretches(markers)):
+            return background, markers
+    return sample("calibration-markers", ())
+
+
+def _span_a_genome(stretches: Ints) -> bool:
+    return len(np.unique(stretches)) >= LEAST_STRETCHES
 
 
 def _spaced(markers: Candidates) -> Candidates:

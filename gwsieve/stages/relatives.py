@@ -71,7 +71,7 @@ class Relatives:
 
     @cached_property
     def _chosen(self) -> Candidates:
-        return self._background.choose(self._run, MOST_MARKERS)
+        return self._background.choose(self._run, "markers", MOST_MARKERS)
 
     @cached_property
     def _people(self) -> People:

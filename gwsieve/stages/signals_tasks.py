@@ -152,5 +152,5 @@ def _linkage(analysis: Analysis, task: Variants, as_calls: bool = False) -> Link
     residual, ratio = stratum.cohort.trait.values, 1.0
     if isinstance(method, Crossfit):
         residual, left_out = method.null.residual, method.null.left_out
-        ratio = left_out.usual_ratio if left_out else 1.0
+        ratio = left_out.usual_variance if left_out else 1.0
     return measure_linkage(genotypes, method.basis, residual, test.columns, test.n_samples, ratio)

@@ -110,11 +110,8 @@ def unrelated(draw_trait: DrawTrait, rng: Rng, n_traits: int) -> list[NullModel]
 
 
 def in_sibships(draw_trait: DrawTrait, rng: Rng, n_traits: int, quick: bool) -> list[NullModel]:
-    """Mixed models of traits that owe 30% to markers, and 20% to what sibs share besides.
-
-    The latter takes as many markers as samples to see, so the quick form has none of it.
-    """
-    n_markers, families = 1_600 if quick else 20_000, np.arange(N) // FAMILIES.sibs
+    """Mixed models of traits that owe 30% to markers, and 20% to what sibs share besides."""
+    n_markers, families = 1_600 if quick else 8_000, np.arange(N) // FAMILIES.sibs
     calls = np.vstack([_common_calls(rng, families, 400) for _ in range(n_markers // 400)])
     markers = Markers.of_calls(calls, N, np.arange(n_markers) * 2 // n_markers)
     panel = Panel(markers, np.arange(N))
@@ -122,9 +119,9 @@ def in_sibships(draw_trait: DrawTrait, rng: Rng, n_traits: int, quick: bool) -> 
     for _ in range(n_traits):
         covariates, shift = draw_covariates(rng)
         shift += np.sqrt(0.6) * standardise(rng.normal(size=len(causal)) @ causal)
-        shift += np.sqrt(0 if quick else 0.4) * rng.normal(size=N)[families]
+        shift += np.sqrt(0.4) * rng.normal(size=N)[families]
         nulls.append(fit(rng, draw_trait(rng, shift), covariates))
-    working = [WorkingTrait(panel, m.basis, m.residual, m.regression.variance) for m in nulls]
+    working = [WorkingTrait(panel, m.basis, m.residual, m.expected_variance) for m in nulls]
     models = [model for _, model in fit_mixed_models(working)]
     pairs = zip(nulls, models, strict=True)
     return [null.under(model and model.left_out(WHOLE_GENOME)) for null, model in pairs]
@@ -144,7 +141,7 @@ def level(
     missing_in: int | None = None,
 ) -> Iterator[Check]:
     """Each null gene meets every trait; `missing_in` is the status that loses 9% of its calls."""
-    rng, n_traits, found = run.rng(), run.size(25 if people.sibs == 1 else 10, 2), defaultdict(list)
+    rng, n_traits, found = run.rng(), run.size(25, 2), defaultdict(list)
     if people.sibs > 1:
         nulls = in_sibships(draw_trait, rng, n_traits, run.quick)
     else:
@@ -196,10 +193,9 @@ STUDIES: dict[str, Study] = {
     "sets-unequal-variances": partial(level, draw_trait=unequal, n_sets=200_000),
     "sets-rare-cases": partial(level, draw_trait=cases),
     "sets-survival": partial(level, draw_trait=survival),
-    "sets-relatives": partial(level, draw_trait=normal, n_sets=300_000, people=FAMILIES),
-    "sets-related-cases": partial(
-        level, draw_trait=partial(cases, share=0.05), n_sets=200_000, people=FAMILIES
-    ),
+    "sets-relatives": partial(level, draw_trait=normal, people=FAMILIES),
+    "sets-related-cases": partial(level, draw_trait=partial(cases, share=0.05), people=FAMILIES),
+    "sets-related-survival": partial(level, draw_trait=survival, n_sets=500_000, people=FAMILIES),
     "sets-missing-in-cases": partial(
         _WITH_MISSING, draw_trait=partial(cases, share=0.2), missing_in=1
     ),
