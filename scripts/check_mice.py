@@ -21,6 +21,7 @@ from validation.study import Check, Run
 
 import gwsieve
 from gwsieve.genotypes.packing import unpack
+from gwsieve.stages.model_file import load_model
 from gwsieve.stats.tails import normal_score
 
 HDL, HDL_LEAD = "Biochem.HDL", "rs13476237"
@@ -40,7 +41,10 @@ def read_mice(folder: Path) -> Genomes:
 
 def real_traits(folder: Path) -> Iterator[Check]:
     scan = partial(gwsieve.scan, bfile=folder / "mice", pheno=folder / "pheno.tsv", threads=1)
-    hdl, albino = (scan(pheno_name=name, covar_name="sex") for name in (HDL, "albino"))
+    with TemporaryDirectory() as scratch:
+        hdl = scan(pheno_name=HDL, covar_name="sex", model=(path := Path(scratch, "model")))
+        (fit,) = load_model(path).fits.values()
+    albino = scan(pheno_name="albino", covar_name="sex")
     yield Check("HDL's heritability", hdl.record.traits[0].heritability or 0)
     yield Check("chromosomes with HDL hits", hdl.signals["chromosome"].nunique(), 1, 3)
     yield Check(f"HDL leads with {HDL_LEAD}", hdl.top_hits["variant_id"][0] == HDL_LEAD, 1, 1)
@@ -49,8 +53,11 @@ def real_traits(folder: Path) -> Iterator[Check]:
     z = np.sign(table["beta"]) * normal_score(np.log(table["p_additive"]))
     exact = table["gemma_beta"] / table["gemma_se"]
     yield Check("correlation of HDL's z with GEMMA's", np.corrcoef(z, exact)[0, 1], 0.99)
-    # Cage mates are often sibs. GEMMA does not allow for what they share, so its z is the larger.
-    yield Check("slope of that z on GEMMA's", np.polyfit(exact, z, 1)[0], high=1.05)
+    # Cage mates are often sibs, and GEMMA does not allow for what they share besides markers.
+    widening = float(np.mean(fit.model.widenings))
+    yield Check("HDL's widening by close relatives", widening)
+    slope = np.polyfit(exact, z, 1)[0] * np.sqrt(widening)
+    yield Check("slope of z, without that, on GEMMA's", slope, 0.95, 1.05)
     slope = np.polyfit(table["gemma_beta"], table["beta"], 1)[0]
     yield Check("slope of beta on GEMMA's", slope, 0.95, 1.05)
 

@@ -1,6 +1,8 @@
 """The leading axes of relatedness, and V on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -46,7 +48,7 @@ def leading_axes(
         if not len(fresh):
             break
         new, basis = slice(len(basis), len(basis) + len(fresh)), np.vstack([basis, fresh])
-        fresh = space.lower(markers.products(space.lift(fresh), [variances] * len(fresh)))
+        fresh = space.lower(markers.products(space.lift(fresh), variances))
         gram[new, : len(basis)] = fresh @ basis.T
     values, turns = np.linalg.eigh(gram[: len(basis), : len(basis)])
     return values[::-1][:count], turns[:, ::-1][:, :count].T.astype(np.float32) @ basis
@@ -76,7 +78,16 @@ class Axes:
         weighted = self.loadings * np.sqrt(variances)
         return np.linalg.inv(np.eye(len(weighted)) + weighted @ weighted.T).astype(np.float32)
 
-    def precondition(self, inverse: Singles, vector: Singles) -> Singles:
-        """V⁻¹·vector, were V the identity off the axes."""
-        along = self.vectors @ vector
-        return vector + (inverse @ along - along) @ self.vectors
+    def preconditioner(self, variances: Singles, squares: Singles) -> Callable[[Singles], Singles]:
+        """(1/variances + XᵀX)⁻¹, were the markers orthogonal off the axes. XᵀX has `squares`."""
+        own = variances / (1 + variances * np.maximum(squares - self._on_axes, squares / 10))
+        inverse = self.inverse(own)
+
+        def precondition(gradient: Singles) -> Singles:
+            return own * (gradient - (inverse @ (self.loadings @ (own * gradient))) @ self.loadings)
+
+        return precondition
+
+    @cached_property
+    def _on_axes(self) -> Singles:
+        return np.einsum("am,am->m", self.loadings, self.loadings)

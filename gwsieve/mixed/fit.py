@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -13,16 +12,16 @@ from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.panel import Panel
-from gwsieve.mixed.solvers import Steps, solve, spectrum, together
+from gwsieve.mixed.solvers import Ridge, Steps, solve, spectrum, together
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
 _STEEPEST, _QUADRATURE_TOLERANCE = 4.0, 1e-3
 _ROUNDS = 2
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
-_ROUND_TOLERANCE, _TOLERANCE, _FINEST_TOLERANCE = 0.1, 0.015, 0.003
+_ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
+_FINE_TOLERANCE = 0.003  # Where a few axes hold much of each variant, errors gather on them too.
 _PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
-_SCORE_TOLERANCE = 0.04  # Of a z on the chromosome that is left out; the usual error is a tenth.
 _LEAST_WIDENING = 0.5
 _MOST_PRECONDITIONING_AXES = 64
 _PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise of a trace.
@@ -92,7 +91,8 @@ class _Fit:
         self.n_probes = min(-(-_PROBED_VALUES // len(self.response)), _MOST_PROBES)
         self.used = space.equal > 0
         self.rows = np.arange(self.markers.chromosomes[-1] + 2)
-        self.solutions = np.zeros((len(self.rows), len(self.response)), np.float32)
+        self.solutions: list[Ridge | None] = [None] * len(self.rows)
+        self.squares = space.dimension / np.where(self.used, space.equal * int(self.used.sum()), 1)
 
     def quadratures(self) -> list[Steps]:
         probes = self.space.random(self.rng, min(8 * self.n_probes, 2 * LANES) - 1)
@@ -130,39 +130,34 @@ class _Fit:
                 self.variances[-1] * others * (self.used.sum() / max(others.sum(), 1))
             )
 
-    def _solve(self, row: int, right: Singles, tolerance: float, start: Singles | None) -> Steps:
-        precondition = partial(self.axes.precondition, self.axes.inverse(self.variances[row]))
-        return (
-            yield from solve(self.space, self.variances[row], right, precondition, tolerance, start)
-        )
+    def _solve(self, row: int, right: Singles, tolerance: float, start: Ridge | None) -> Steps:
+        variances = self.variances[row]
+        precondition = self.axes.preconditioner(variances, self.squares)
+        return (yield from solve(self.space, variances, right, precondition, tolerance, start))
 
-    def solves(self, rows: slice, tolerances: float | Floats) -> list[Steps]:
-        starts = (
-            next((s for s in self.solutions[[row, -1]] if s.any()), None) for row in self.rows[rows]
-        )
+    def solves(self, rows: slice, tolerance: float) -> list[Steps]:
         return [
-            self._solve(row, self.response, tolerance, start)
-            for (row, tolerance), start in zip(
-                np.broadcast(self.rows[rows], tolerances), starts, strict=True
-            )
+            self._solve(row, self.response, tolerance, self.solutions[row] or self.solutions[-1])
+            for row in self.rows[rows]
         ]
 
     def adapt(self, rows: slice, least_gain: float = -np.inf) -> bool:
         """Let the markers' variances differ, if the data speak for that."""
-        scores = self.markers.sums(self.space.lift(self.solutions[rows]))
-        for row, own in zip(self.rows[rows], scores, strict=True):
+        for row, solution in zip(self.rows[rows], self.solutions[rows], strict=True):
+            assert solution
             used = self.variances[row] > 0
-            equal = self.space.equal[used]
+            scale = np.sqrt(self.space.equal[used] * self.used.sum() / used.sum())
             gain, variances = adapt_variances(
                 self.spectrum,
-                self.variances[row, used] / equal * used.sum() / self.used.sum(),
-                own[used] * np.sqrt(equal * self.used.sum() / used.sum()),
-                float(self.solutions[row] @ self.solutions[row]),
+                self.variances[row, used] / scale**2,
+                solution.effects[used] / scale,
+                solution.scores[used] * scale,
+                float(solution.left @ solution.left),
                 self.genetic,
             )
             if gain < least_gain:
                 return False
-            self.variances[row, used] = variances * equal * self.used.sum() / used.sum()
+            self.variances[row, used] = variances * scale**2
         return True
 
     def final_solves(self) -> list[Steps]:
@@ -175,19 +170,15 @@ class _Fit:
         probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
         self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
-        # A solve's error gathers along the few stretches left out, and shrinks their scores.
-        shares = np.append(np.bincount(self.markers.chromosomes) / len(self.markers), np.inf)
-        tolerances = _SCORE_TOLERANCE * np.sqrt(shares / self.panel.samples_per_segment)
-        tolerances = np.fmin(tolerances, _TOLERANCE).clip(_FINEST_TOLERANCE)
-        return self.solves(slice(None), tolerances) + [
+        return self.solves(slice(None), _FINE_TOLERANCE if self.n_axes else _TOLERANCE) + [
             self._solve(row, probe, _PROBE_TOLERANCE, None)
             for row, probe in zip(self.probe_rows, self.probes, strict=True)
         ]
 
-    def model(self, solved: list[Singles]) -> MixedModel:
+    def model(self, ridges: list[Ridge]) -> MixedModel:
         space, is_marker = self.space, self.probe_rows >= 0
-        solutions = space.project(np.array(solved[: len(self.rows)]))
-        probed = np.array(solved[len(self.rows) :])
+        solved = space.project(np.array([ridge.left for ridge in ridges]))
+        solutions, probed = np.split(solved, [len(self.rows)])
         forms = np.vecdot(self.probes, probed)
         kept = np.vecdot(solutions, solutions) / (solutions @ self.response).astype(float)
         # Fitted variances also fit some noise. What V⁻¹ keeps of fresh noise sets the scale right.

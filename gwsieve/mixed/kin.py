@@ -9,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints, Singles
-from gwsieve.mixed.kin_kernels import TILE, find_alike
+from gwsieve.mixed.kin_kernels import TILE, Sketches, find_alike
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.solvers import Space
 
-_WORD, _MOST_WORDS = 64, 16
+_WORD, _WORDS = 64, 16
+_BITS = _WORD * _WORDS
 _PLAIN_Z = 4.75  # One in a million unrelated pairs passes.
+_SURELY_CLOSE = 0.35  # Sibs pass, however few the markers.
 # Past either limit, a random share of the samples stands for all, which keeps the time linear.
 _MOST_CHOSEN, _MOST_PAIRS = 10_000, 1_000_000
 
@@ -33,31 +35,40 @@ class Kin:
         return np.array([a[self.first] * b[self.second] @ self.weights for a, b in rows])
 
 
-def find_kin(markers: Markers, space: Space, axes: Singles, rng: np.random.Generator) -> Kin:
-    """Those who are plainly alike beyond the orthonormal `axes`: half-sibs mostly, and closer."""
-    n_samples, usable = len(space.places), np.flatnonzero(space.equal)
-    # Common markers show relatives best, and markers far apart repeat each other least.
-    usable = usable[space.equal[usable] <= np.quantile(space.equal[usable], 0.75)]
-    n_words = min(len(usable) // (2 * _WORD) * 2, _MOST_WORDS)
-    if not n_words:
-        return Kin(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
-    spaced = usable[np.arange(n_words * _WORD) * len(usable) // (n_words * _WORD)]
-    words, left = np.zeros((n_words, -(-n_samples // TILE) * TILE), np.uint64), 0.0
-    for word in range(n_words):
-        own = spaced[word::n_words]
-        turn = np.linalg.qr(rng.normal(size=(_WORD, _WORD)))[0] * np.sqrt(space.equal[own])
-        whole = turn.astype(np.float32) @ space.lower(markers.counts(own))
-        beyond = whole - (whole @ axes.T) @ axes
-        left += np.vdot(beyond, beyond) / np.vdot(whole, whole) / n_words
-        bits = np.packbits(beyond > 0, axis=0)
-        words[word, :n_samples] = np.ascontiguousarray(bits.T).view(np.uint64)[:, 0]
-    sketches = np.ascontiguousarray(words.reshape(n_words, -1, TILE).transpose(1, 0, 2))
+def find_kin(
+    markers: Markers, space: Space, axes: Singles, n_segments: float, rng: np.random.Generator
+) -> Kin:
+    """Those who are plainly alike beyond the orthonormal `axes`: some half-sibs, and all closer.
 
-    n_bits, chosen = n_words * _WORD, rng.permutation(n_samples)[:_MOST_CHOSEN]
-    most_unlike = int((n_bits - _PLAIN_Z * np.sqrt(n_bits)) / 2)
+    The genome varies in `n_segments` independent stretches.
+    """
+    sketches, left = _sketch(markers, space, axes, rng)
+    noise = np.sqrt((np.pi**2 / 4 - 1) / _BITS + 1 / min(n_segments, _BITS))
+    most_unlike = int(np.arccos(min(_PLAIN_Z * noise, _SURELY_CLOSE)) / np.pi * _BITS)
+    n_samples = len(space.places)
+    chosen = rng.permutation(n_samples)[:_MOST_CHOSEN]
     pairs = np.empty((_MOST_PAIRS, 3), np.int64)
     while (n_pairs := find_alike(sketches, chosen, most_unlike, pairs)) > _MOST_PAIRS:
         chosen = chosen[: len(chosen) * _MOST_PAIRS // (2 * n_pairs)]
     first, second, unlike = pairs[:n_pairs][pairs[:n_pairs, 1] < n_samples].T
-    relationships = np.cos(np.pi * unlike / n_bits) * left
+    relationships = np.cos(np.pi * unlike / _BITS) * left
     return Kin(first, second, relationships * n_samples / max(len(chosen), 1))
+
+
+def _sketch(
+    markers: Markers, space: Space, axes: Singles, rng: np.random.Generator
+) -> tuple[Sketches, float]:
+    """Also gives the share of the markers' variance that the axes leave."""
+    usable, n_samples = np.flatnonzero(space.equal), len(space.places)
+    # Common markers show relatives best, and markers far apart repeat each other least.
+    usable = usable[space.equal[usable] <= np.quantile(space.equal[usable], 0.8)]
+    spaced = usable[np.arange(_BITS) * len(usable) // _BITS]
+    words, left = np.zeros((_WORDS, -(-n_samples // TILE) * TILE), np.uint64), 0.0
+    for word in range(_WORDS):
+        own = spaced[word::_WORDS]
+        turn = np.linalg.qr(rng.normal(size=(_WORD, _WORD)))[0] * np.sqrt(space.equal[own])
+        whole = turn.astype(np.float32) @ space.lower(markers.counts(own))
+        beyond = whole - (whole @ axes.T) @ axes
+        left += np.vdot(beyond, beyond) / np.vdot(whole, whole) / _WORDS
+        words[word, :n_samples] = np.packbits((beyond > 0).T.copy(), axis=1).view(np.uint64)[:, 0]
+    return np.ascontiguousarray(words.reshape(_WORDS, -1, TILE).transpose(1, 0, 2)), float(left)

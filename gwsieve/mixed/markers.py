@@ -49,10 +49,9 @@ class Shard:
         sum_over_samples(self._tiles, rows, two, zero_rows((TABLE_ROWS,), LANES), sums)
         return row_values(sums)[: self._n_markers]
 
-    def product(self, columns: Singles, variances: Singles) -> Singles:
-        """X·(variances ⊙ Xᵀ·columns), where `variances` covers every shard."""
-        effects = variances[self._span] * self.sums(columns)
-        rows = _as_rows(effects, SIDE * self._tiles.shape[1])
+    def combination(self, effects: Singles) -> Singles:
+        """X·effects, whose rows cover every shard."""
+        rows = _as_rows(effects[self._span], SIDE * self._tiles.shape[1])
         sums = zero_rows((SIDE * len(self._tiles),), LANES)
         sum_over_markers(self._tiles, rows, zero_rows((TABLE_ROWS,), LANES), sums)
         return row_values(sums)[: len(self._sample_keys)]
@@ -115,22 +114,20 @@ class Markers:
             self.on_pass()
         return found
 
-    def products(
-        self,
-        vectors: Sequence[np.ndarray] | np.ndarray,
-        variances: Sequence[np.ndarray] | np.ndarray,
-    ) -> Singles:
-        """X·diag(variance)·Xᵀ·vector for each pair."""
-        found = np.empty((len(vectors), self.n_samples), np.float32)
-        for (lanes, columns), (_, weights) in zip(
-            _panels(vectors, SIDE), _panels(variances), strict=True
-        ):
+    def combinations(self, effects: Sequence[np.ndarray] | np.ndarray) -> Singles:
+        """X·effect for each one."""
+        found = np.empty((len(effects), self.n_samples), np.float32)
+        for lanes, columns in _panels(effects):
             total = np.zeros((self.n_samples, LANES), np.float32)
-            for piece in self.each_shard(Shard.product, columns, weights):
+            for piece in self.each_shard(Shard.combination, columns):
                 total += piece
             found[lanes] = total.T[: len(found[lanes])]
             self.on_pass()
         return found
+
+    def products(self, vectors: Singles, variances: Singles) -> Singles:
+        """X·diag(variances)·Xᵀ·vector for each one."""
+        return self.combinations(variances * self.sums(vectors))
 
     def counts(self, markers: Ints) -> Bytes:
         """The minor allele counts of some markers, given in ascending order."""

@@ -46,26 +46,25 @@ class Panel:
         In a cross or a small closed population it does not. There the axes hold much of any one
         locus, and linked markers explain each other away if their variances are fitted.
         """
-        return self.samples_per_segment * _MANY_SEGMENTS < len(self.places)
+        return self._samples_per_segment * _MANY_SEGMENTS < len(self.places)
 
     @property
     def largest_by_chance(self) -> float:
         """The eigenvalue that those stretches reach without ancestry (Marchenko and Pastur)."""
-        return (1 + self.samples_per_segment**0.5) ** 2
+        return (1 + self._samples_per_segment**0.5) ** 2
 
     @cached_property
     def kin(self) -> Kin:
         rng = np.random.default_rng([self.seed, 3])
-        return find_kin(self.markers, self.space(), self._axes, rng)
+        n_segments = len(self.places) / self._samples_per_segment
+        return find_kin(self.markers, self.space(), self._axes, n_segments, rng)
 
     @cached_property
-    def samples_per_segment(self) -> float:
+    def _samples_per_segment(self) -> float:
         """It is the variance of the eigenvalues beyond the first few."""
         space, rng = self.space(), np.random.default_rng([self.seed, 2])
         probes = space.orthonormal(space.random(rng, LANES), self._axes)
-        products = space.lower(
-            self.markers.products(space.lift(probes), [self._equal] * len(probes))
-        )
+        products = space.lower(self.markers.products(space.lift(probes), self._equal))
         variances = np.vecdot(products, products) - np.vecdot(products, probes) ** 2
         return max(float(variances.mean()), 1e-9) if len(probes) else len(self.places)
 

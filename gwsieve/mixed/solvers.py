@@ -1,13 +1,13 @@
 """Krylov methods for V = I + K, where K = X·diag(v)·Xᵀ is never formed.
 
-Each method is a generator that works on one vector: it yields a vector with the variances v, and
-is sent K times that vector. `together` serves many at once, so that they share passes over X.
+Each method is a generator that works on one vector. It yields a product that it needs, Xᵀu or Xb,
+and is sent the result. `together` serves many at once, so that they share passes over X.
 """
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.markers import Markers
 
 T = TypeVar("T")
-Steps = Generator[tuple["Space", Singles, Singles], Singles, T]
+Steps = Generator[tuple[Callable, Singles], Singles, T]
 
 _MOST_ITERATIONS = 500
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
@@ -78,6 +78,14 @@ class Space:
         """The transpose of `lift`."""
         return self.project(values.take(self.places, axis=-1) * self.spread)
 
+    def sums(self, vector: Singles) -> Steps[Singles]:
+        """Xᵀ·vector."""
+        return (yield Markers.sums, self.lift(vector))
+
+    def combination(self, effects: Singles) -> Steps[Singles]:
+        """X·effects."""
+        return self.lower((yield Markers.combinations, effects))
+
     def random(self, rng: np.random.Generator, count: int) -> Singles:
         """Vectors whose covariance is this space's identity."""
         return self.project(2 * rng.integers(2, size=(count, len(self.places)), dtype=np.int8) - 1)
@@ -86,26 +94,35 @@ class Space:
 def together(markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
     """Run the methods, LANES to a pass, and list what they return."""
     waiting = enumerate(methods)
-    running: deque[tuple[int, Steps[T], Space, Singles, Singles]] = deque()
+    queues: dict[Callable, deque] = {Markers.sums: deque(), Markers.combinations: deque()}
     results: dict[int, T] = {}
 
-    def advance(number: int, method: Steps[T], product: Any) -> None:
+    def advance(number: int, method: Steps[T], answer: Any) -> None:
         try:
-            running.append((number, method, *method.send(product)))
+            product, vector = method.send(answer)
+            queues[product].append((number, method, vector))
         except StopIteration as end:
             results[number] = end.value
 
     while True:
         # More than fit a pass take turns, so that few lanes idle at the end.
-        while len(running) < 2 * LANES and (fresh := next(waiting, None)):
+        while sum(map(len, queues.values())) < 3 * LANES and (fresh := next(waiting, None)):
             advance(*fresh, None)
-        if not running:
+        product, queue = max(queues.items(), key=lambda item: len(item[1]))
+        if not queue:
             return [results[number] for number in range(len(results))]
-        served = [running.popleft() for _ in range(min(LANES, len(running)))]
-        vectors = [space.lift(vector) for _, _, space, vector, _ in served]
-        products = markers.products(vectors, [variances for *_, variances in served])
-        for (number, method, space, *_), product in zip(served, products, strict=True):
-            advance(number, method, space.lower(product))
+        served = [queue.popleft() for _ in range(min(LANES, len(queue)))]
+        answers = product(markers, [vector for *_, vector in served])
+        for (number, method, _), answer in zip(served, answers, strict=True):
+            advance(number, method, answer)
+
+
+class Ridge(NamedTuple):
+    """The markers' effects, what they leave of a vector, and Xᵀ times that."""
+
+    effects: Singles
+    left: Singles
+    scores: Singles
 
 
 def solve(
@@ -114,24 +131,33 @@ def solve(
     right: Singles,
     precondition: Callable[[Singles], Singles],
     tolerance: float,
-    start: Singles | None = None,
-) -> Steps[Singles]:
-    """V⁻¹·right by conjugate gradients, to about `tolerance` of its length."""
-    solution, left = np.zeros_like(right), right.copy()
-    if start is not None:
-        solution = start.copy()
-        left -= start + (yield space, start, variances)
-    direction, size = np.zeros_like(right), np.inf
+    start: Ridge | None = None,
+) -> Steps[Ridge]:
+    """Fit `right` by ridge regression, which leaves V⁻¹·right, to about `tolerance` of its length.
+
+    Conjugate gradients run on the markers' effects. There a preconditioner can allow for each
+    marker's own variance, so the steps do not grow in number with the samples.
+    """
+    if start is None:
+        start = Ridge(np.zeros_like(variances), right, (yield from space.sums(right)))
+    effects, left, scores = start
+    if effects[variances == 0].any():
+        effects = effects * (variances > 0)
+        left = right - (yield from space.combination(effects))
+        scores = yield from space.sums(left)
+    penalties = 1 / np.where(variances > 0, variances, np.inf)
+    direction, size = np.zeros_like(effects), np.inf
     for _ in range(_MOST_ITERATIONS):
-        guess = precondition(left)
-        earlier, size = size, float(guess @ left)
-        if size <= tolerance**2 * float(solution @ solution):
-            return solution
+        gradient = scores - penalties * effects
+        guess = precondition(gradient)
+        earlier, size = size, float(guess @ gradient)
+        if size <= tolerance**2 * float(left @ left):
+            return Ridge(effects, left, scores.copy())
         direction = guess + size / earlier * direction
-        product = direction + (yield space, direction, variances)
-        step = size / float(direction @ product)
-        solution += step * direction
-        left -= step * product
+        fitted = yield from space.combination(direction)
+        step = size / float(fitted @ fitted + direction @ (penalties * direction))
+        effects, left = effects + step * direction, left - step * fitted
+        scores = yield from space.sums(left)
     raise ArithmeticError("The mixed model's equations did not converge.")
 
 
@@ -147,7 +173,8 @@ def spectrum(
     diagonal, beside = [], [0.0]
     left, pivot, total = 1.0, 1.0, 0.0
     for _ in range(min(_MOST_ITERATIONS, 2 * space.dimension)):
-        product = (yield space, vector, space.equal) - beside[-1] * earlier
+        effects = space.equal * (yield from space.sums(vector))
+        product = (yield from space.combination(effects)) - beside[-1] * earlier
         diagonal.append(float(product @ vector))
         product = space.project(product - diagonal[-1] * vector)
         # The recurrence of conjugate gradients, whose residual bounds the error.

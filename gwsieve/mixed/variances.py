@@ -79,16 +79,21 @@ class Spectrum:
 
 
 def adapt_variances(
-    spectrum: Spectrum, variances: Floats, scores: Floats, squares: float, genetic: float
+    spectrum: Spectrum,
+    variances: Floats,
+    effects: Floats,
+    scores: Floats,
+    squares: float,
+    genetic: float,
 ) -> tuple[float, Floats]:
     """Move each variance halfway to the one that shrinks its marker as a fitted prior would.
 
-    `scores` is Xᵀr and `squares` is rᵀr, for r = V⁻¹e. `genetic` is the variance that REML
-    gave all the markers. Also returns the log likelihood that the
-    prior of two normals gains over one.
+    With r what the markers' `effects` leave, `scores` is Xᵀr and `squares` is rᵀr. `genetic` is the
+    variance that REML gave all the markers. Also returns the log likelihood that the prior of two
+    normals gains over one.
     """
     precision, trace = spectrum.precision(variances)
-    z = scores * (1 + variances * precision) / np.sqrt(precision * squares / trace)
+    z = (scores + effects * precision) / np.sqrt(precision * squares / trace)
     gain, wanted = _fit_prior(z, genetic * precision * trace / squares)
     return gain, np.sqrt(variances * wanted / precision)
 

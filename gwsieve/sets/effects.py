@@ -28,7 +28,9 @@ def burden_effects(null: NullModel, model: Model, rows: Rows, scores: Scores) ->
         error = np.sqrt(variance * unexplained.clip(0) * (1 + 1 / freedom)) / information
     else:
         freedom, (beta, error) = np.inf, _ratios(null, model, rows, scores, ratio)
-        error *= null.residual.std() / null.regression.residual.std() * np.sqrt(scores.ratio) / ratio
+        error *= (
+            null.residual.std() / null.regression.residual.std() * np.sqrt(scores.ratio) / ratio
+        )
     return effect_columns(beta, error, freedom, score / np.sqrt(variance), log_p)
 
 

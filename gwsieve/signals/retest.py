@@ -85,7 +85,7 @@ class Retest:
     def estimate(self, term: Floats, ratio: float = 1.0, widening: float = 1.0) -> Estimate:
         """Test a term as the scan would a dosage that is proportional to it.
 
-        `ratio` and `widening` are its factors in the mixed model: 1 for what relatives do not share.
+        The mixed model's `ratio` and `widening` are 1 for a term that relatives do not share.
         """
         least, greatest = np.nanmin(term), np.nanmax(term)
         scale, retest = 2 / (greatest - least or 1), self

@@ -75,7 +75,7 @@ def read_model(inputs: Inputs) -> StoredModel | None:
         if not os.access(path.parent, os.W_OK):
             raise InputError(f"Cannot write --model {path}: its folder is missing or read-only.")
         return None
-    stored = _decode(path)
+    stored = load_model(path)
     advice = "Give the inputs that it was made from, or name another file with --model."
     for cohort in (cohort for cohorts in inputs.cohorts for cohort in cohorts):
         if cohort_key(cohort, settings) not in stored.components:
@@ -94,7 +94,7 @@ def read_model(inputs: Inputs) -> StoredModel | None:
     return stored
 
 
-def _decode(path: Path) -> StoredModel:
+def load_model(path: Path) -> StoredModel:
     try:
         with path.open("rb") as file:
             magic, checksum = file.read(len(_MAGIC)), file.read(_CHECKSUM_BYTES)

@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 MOST_MARKERS = 100_000
 
 _VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 8  # Samples times traits.
-_PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 50, 12  # Roughly, for the progress bar.
+_PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 70, 24  # Roughly, for the progress bar.
 
 _Null = tuple[Cohort, NullModel]
 

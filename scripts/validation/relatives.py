@@ -90,17 +90,15 @@ def null_rates(scenario: Scenario, run: Run) -> Iterator[Check]:
     run.qq_plot(pvalues)
     level, trials = QUICK_LEVEL if run.quick else LEVEL, len(pvalues["p_value"])
     yield Check("null tests", trials)
-    # The exact model's own error is allowed for where relatives share more than it knows.
-    exact_mean = float(np.mean(exact)) if exact else 1.0
-    exact_rate = np.mean(np.concatenate(exact) > chdtri(1, level)) / level if exact else 0.0
     if exact:
-        yield Check("the exact additive model's mean χ²", exact_mean)
+        yield Check("the exact additive model's mean χ²", float(np.mean(exact)))
+        exact_rate = np.mean(np.concatenate(exact) > chdtri(1, level)) / level
         yield Check(f"the exact additive model at {level:.0e}", exact_rate)
     error = 3 * np.sqrt(2 * scenario.linked / trials) + (0.06 if run.quick else 0)
-    low, high = MEAN_BOUNDS[0], max(MEAN_BOUNDS[1], exact_mean)
+    low, high = MEAN_BOUNDS
     yield Check("additive mean χ²", float(np.mean(means)), low - error, high + error)
     for name, values in pvalues.items():
-        most = rate_bounds(max(MOST, exact_rate) * level, len(values) // scenario.linked)[1] / level
+        most = rate_bounds(MOST * level, len(values) // scenario.linked)[1] / level
         yield Check(f"{name} at {level:.0e}", np.mean(values < level) / level, high=most)
 
 

@@ -31,6 +31,16 @@ def test_only_the_true_effect_is_found(faulty, scan, unrelated):
     assert 0.02 < np.mean(table["p_heterozygote"] < 0.05) < 0.08
 
 
+def test_faults_of_the_scanned_file_are_found_beside_a_sound_background(faulty, tmp_path):
+    chromosomes = {"chromosome": (1 + np.arange(800) // 40).astype(str)}
+    places = chromosomes | {"position": 100_000 * np.arange(1, 801)}
+    scanned = replace(null_study(3_000, 800), dosages=faulty.dosages.repeat(2, axis=0))
+    scanned = replace(scanned, people=faulty.people).with_variant_columns(**places)
+    sound = null_study(3_000, 800).with_variant_columns(**places).save(tmp_path / "array")
+    table = gwsieve.scan(**scanned.save(tmp_path / "imputed"), background=sound["bfile"]).table
+    assert np.flatnonzero(table["p_value"] < 1e-5).tolist() == [0, 1]
+
+
 def test_a_region_is_calibrated_as_the_whole_genome_is(faulty, scan):
     whole, region = scan(faulty, unrelated=True), scan(faulty, unrelated=True, region="3")
     pd.testing.assert_frame_equal(region, whole[whole["chromosome"] == "3"].reset_index(drop=True))

@@ -7,7 +7,7 @@ from validation import families
 
 from gwsieve.association.null_model import NullModel
 from gwsieve.genotypes.packing import pack
-from gwsieve.mixed.ancestry import principal_components, shared_likeness
+from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared_likeness
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.panel import Panel
@@ -26,7 +26,7 @@ def test_products_equal_the_dense_ones(n_samples, n_markers):
     calls = rng.binomial(2, rng.random((n_markers, 1)), (n_markers, n_samples))
     minor = np.where(calls.mean(axis=1, keepdims=True) > 1, 2 - calls, calls)
     markers = markers_of(calls)
-    vectors, variances = rng.normal(size=(19, n_samples)), rng.random((19, n_markers))
+    vectors, variances = rng.normal(size=(19, n_samples)), rng.random(n_markers)
     assert np.array_equal(markers.counts(np.arange(n_markers)), minor)
     assert markers.sums(vectors) == pytest.approx(vectors @ minor.T, abs=2e-3)
     assert markers.sums(vectors, two=4) == pytest.approx(vectors @ minor.T**2, abs=2e-3)
@@ -136,3 +136,39 @@ def test_the_ratio_does_not_count_unequal_variances_twice():
     found = model.left_out(0).ratios_of(own / spread)
     assert h2 > 0.3
     assert np.mean(found / exact) == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.parametrize(("home", "step"), [(0, 1), (0.3, 1), (0.3, 8)])
+def test_null_scores_have_their_variance_whatever_sibs_share(home, step):
+    """With a `step`, the markers are too few to show who the sibs are."""
+    rng = np.random.default_rng(7)
+    cohort, *others = (families.sibships(rng, 1, 1_600) for _ in range(3))
+    fresh = np.vstack([other.background for other in others])
+    y = families.liability(rng, cohort, 0.4, home=home)
+    markers = markers_of(cohort.background[::step], cohort.chromosomes[::step])
+    ones = np.ones((1, 1_600))
+    trait = WorkingTrait(Panel(markers, np.arange(1_600)), ones, y - y.mean(), ones[0])
+    ((_, model),) = fit_mixed_models([trait])
+    left_out, x = model.left_out(1), standardise(fresh.T).T
+    r = standardise(y - left_out.prediction)
+    chi_squares = (x @ r) ** 2 / len(r) / left_out.ratios_of(x) / left_out.widening
+    assert chi_squares.mean() == pytest.approx(1, abs=0.06)
+
+
+def test_kin_are_the_sibs_however_populations_differ():
+    genomes = families.sibships(np.random.default_rng(8), 1, 1_200, 3, fst=0.3)
+    kin = Panel(markers_of(genomes.background), np.arange(1_200)).kin
+    are_sibs = genomes.homes[kin.first] == genomes.homes[kin.second]
+    assert are_sibs.sum() > 0.98 * 2 * 1_200
+    assert are_sibs.mean() > 0.95
+    assert 0.3 < kin.weights[are_sibs].mean() < 0.5
+
+
+def test_only_ancestry_is_a_trend_of_a_polygenic_trait():
+    rng = np.random.default_rng(9)
+    genomes = families.sibships(rng, 1, 4_000, 1, fst=0.02)
+    calls = genomes.background[::16]
+    panel = Panel(markers_of(calls, genomes.chromosomes[::16]), np.arange(4_000))
+    y = standardise(rng.normal(size=len(calls)) @ calls) + 2 * genomes.ancestry
+    (trend,) = ancestry_trends(panel, np.ones((1, 4_000)), y - y.mean())
+    assert abs(np.corrcoef(trend, genomes.ancestry)[0, 1]) > 0.8

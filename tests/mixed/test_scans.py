@@ -17,6 +17,7 @@ from gwsieve.genotypes.packing import pack
 from gwsieve.genotypes.protocol import VARIANT_SCHEMA, Batch
 from gwsieve.simulate.writers import write_bed, write_vcf
 from gwsieve.stages import relatives
+from gwsieve.stages.model_file import load_model, write_model
 
 N = 600
 
@@ -147,6 +148,18 @@ def test_a_kept_model_serves_one_chromosome_and_no_other_inputs(
     model.write_bytes(model.read_bytes()[:-9])
     with pytest.raises(InputError, match="damaged"):
         scan(bfile=second, model=model)
+
+
+def test_a_model_from_before_the_widening_still_serves(scan, whole, default, tmp_path):
+    scan(bfile=whole, region="1", model=tmp_path / "model")
+    stored = load_model(tmp_path / "model")
+    older = {
+        key: vars(fit) | {"model": {k: v for k, v in vars(fit.model).items() if k != "widenings"}}
+        for key, fit in stored.fits.items()
+    }
+    write_model(tmp_path / "older", replace(stored, fits=older))
+    table = scan(bfile=whole, model=tmp_path / "older").table
+    np.testing.assert_allclose(table["beta"], default.table["beta"], 0.05)
 
 
 def test_an_interrupted_run_keeps_its_fit_masked(scan, whole, default, tmp_path, monkeypatch):
