@@ -15,7 +15,8 @@ SUM_ROWS = """
 import sys
 import numpy as np
 from gwsieve.genotypes.packing import pack
-from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE
+from gwsieve.sums.feature_rows import FeatureRows
 
 rng = np.random.default_rng(0)
 dosages = rng.binomial(2, 0.2, (5, 700))

@@ -13,7 +13,8 @@ from gwsieve.genotypes.packing import hard_calls, pack_codes, without_haploids
 from gwsieve.genotypes.packing_kernels import count_codes
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, Batch
 from gwsieve.stats.hardy_weinberg import hardy_weinberg_p
-from gwsieve.sums.class_sums import ADDITIVE, ClassSums, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
+from gwsieve.sums.feature_rows import FeatureRows
 
 _COLUMNS = ("n_hom_other", "n_het", "n_hom_effect", "p_hwe")
 

@@ -9,7 +9,8 @@ from gwsieve.association.adjusted import adjust
 from gwsieve.association.calibration import shift_terms
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.scores import N_CODINGS
-from gwsieve.sums.class_sums import ADDITIVE, ClassSums, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE, ClassSums
+from gwsieve.sums.feature_rows import FeatureRows
 from gwsieve.sums.missing_calls import MissingCalls
 
 

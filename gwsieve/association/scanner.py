@@ -10,7 +10,7 @@ from gwsieve.association.census import CensusTaker, Views
 from gwsieve.association.trait_test import Tested, TraitTest
 from gwsieve.genotypes.genome import Ploidy
 from gwsieve.genotypes.protocol import Batch
-from gwsieve.sums.class_sums import FeatureRows
+from gwsieve.sums.feature_rows import FeatureRows
 
 TRAITS_PER_PASS = 16  # More would only take memory.
 
@@ -37,10 +37,10 @@ class Scanner:
             tests = {t: test for t, test in each.tests.items() if traits is None or t in traits}
             if not tests:
                 continue
-            sums = each.rows.class_sums(batch.genotypes)
-            census = each.census_taker.count(sums.of_features(each.census_places), views)
-            for trait, test in tests.items():
-                own = sums.of_features(each.places[trait])
+            subsets = [each.census_places, *(each.places[trait] for trait in tests)]
+            sums = each.rows.class_sums_of(batch.genotypes, subsets)
+            census = each.census_taker.count(next(sums), views)
+            for (trait, test), own in zip(tests.items(), sums, strict=True):
                 found[trait] = test.test(census, each.cases.get(trait), own, batch)
         return found
 

@@ -9,6 +9,7 @@ from gwsieve.arrays import Floats, Singles
 from gwsieve.association.null_model import NullModel
 from gwsieve.stats.regressions import Cox, project_off
 from gwsieve.stats.tails import Cumulants
+from gwsieve.sums.feature_rows import in_steps
 
 TIME = "time"
 
@@ -51,8 +52,13 @@ class ScoreColumns:
         """Computes them anew, as they are large and seldom needed."""
         residual = self._null.residual
         products = (residual * direction.values for direction in self._null.directions)
-        columns: Iterator[Floats] = chain([residual], products, self._timed)
-        while some := list(islice(columns, _AT_ONCE)):
-            projected = project_off(self._null.basis, np.array(some))
-            projected /= np.sqrt(np.vecdot(projected, projected) / len(residual))[:, None]
-            yield from projected.astype(np.float32)
+        interactions: Iterator[Floats] = chain(products, self._timed)
+        yield from self._standardised([residual])
+        lots = np.random.default_rng(0).random(len(residual), np.float32)
+        while some := list(islice(interactions, _AT_ONCE)):
+            yield from in_steps(self._standardised(some), lots)
+
+    def _standardised(self, columns: list[Floats]) -> Singles:
+        projected = project_off(self._null.basis, np.array(columns))
+        projected /= np.sqrt(np.vecdot(projected, projected) / projected.shape[1])[:, None]
+        return projected.astype(np.float32)

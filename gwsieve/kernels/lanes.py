@@ -18,6 +18,7 @@ intrinsic: Callable[[Callable], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16  # One 64-byte cache line.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 def zero_rows(shape: tuple[int, ...], width: int) -> np.ndarray:
@@ -164,6 +165,54 @@ def accumulate(typing_context: Any, totals: Any, start: Any, row: Any) -> tuple[
             builder.store(total, at, align=8)
 
     return types.void(totals, start, row), generate
+
+
+def _as_shorts(builder: Any, row: Any) -> Any:
+    return builder.bitcast(builder.extract_value(row, 0), _SHORTS)
+
+
+def _of_shorts(builder: Any, shorts: Any) -> Any:
+    return cgutils.pack_array(builder, [builder.bitcast(shorts, _VECTOR)])
+
+
+@intrinsic
+def to_shorts(typing_context: Any, even: Any, odd: Any, scale: Any) -> tuple[Any, Callable]:
+    """Interleave two single vectors, times `scale`, as 16-bit integers in the room of one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole, scales = ir.VectorType(cgutils.int32_t, LANES), splat(builder, args[2], LANES)
+        low, high = (
+            builder.fptosi(builder.fmul(builder.extract_value(row, 0), scales), whole)
+            for row in args[:2]
+        )
+        joined = builder.or_(builder.and_(low, whole(0xFFFF)), builder.shl(high, whole(16)))
+        return _of_shorts(builder, joined)
+
+    return even(even, odd, types.float32), generate
+
+
+@intrinsic
+def add_shorts(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _of_shorts(builder, builder.add(*(_as_shorts(builder, row) for row in args)))
+
+    return left(left, right), generate
+
+
+@intrinsic
+def from_shorts(typing_context: Any, shorts: Any) -> tuple[Any, Callable]:
+    """The even and the odd integers, as vectors of floats."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = ir.VectorType(cgutils.int32_t, LANES)
+        joined = builder.bitcast(_as_shorts(builder, args[0]), whole)
+        halves = (
+            builder.ashr(half, whole(16)) for half in (builder.shl(joined, whole(16)), joined)
+        )
+        rows = [cgutils.pack_array(builder, [builder.sitofp(half, _VECTOR)]) for half in halves]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(shorts, 2)(shorts), generate
 
 
 @intrinsic

@@ -7,7 +7,8 @@ from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.packing import unpack
 from gwsieve.signals.retest import Retest
 from gwsieve.stats.tails import normal_log_p, z_of_t
-from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE
+from gwsieve.sums.feature_rows import FeatureRows
 from gwsieve.variables import Variable
 
 _REFIT_FROM = 3.0  # |z|.

@@ -13,7 +13,8 @@ import numpy as np
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import pack_codes, unpack
 from gwsieve.signals.linkage_kernels import count_bits
-from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums
+from gwsieve.sums.feature_rows import FeatureRows
 
 # Each model's coding, as a mixture of the two columns.
 CODINGS = {

@@ -26,7 +26,8 @@ from gwsieve.genotypes.regions import encode_chromosomes
 from gwsieve.genotypes.sources import natural_order
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.plan import plan_blocks
-from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE
+from gwsieve.sums.feature_rows import FeatureRows
 
 LEAST_FREQUENCY, LEAST_COPIES, LEAST_CALL_RATE = 0.01, 10, 0.9
 

@@ -1,11 +1,17 @@
 """Class sums of feature rows over packed calls.
 
 The calls of 64 samples become one 64-bit mask per class. A rare class visits its set bits. A
-common one looks up each byte of its mask in a table of the 256 subset sums of 8 samples, which
+common one looks up each six bits of its mask in a table of those samples' subset sums, which
 is built once for all variants. Sums are float32 within a tile and float64 across tiles.
+
+Looking up is bound by the bytes that it loads. So features that are multiples of 1 / STEPS are
+looked up as 16-bit integers wherever their sums fit. Either way those sums are exact.
 
 In a mask, bit 2i is sample i and bit 2i + 1 is sample 32 + i, which is how two words interleave.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +19,18 @@ from numpy.typing import NDArray
 from gwsieve.arrays import Bools, Bytes, Floats, Ints
 from gwsieve.kernels.compiling import kernel
 from gwsieve.kernels.lanes import (
+    LANES,
     accumulate,
     add,
+    add_scaled,
+    add_shorts,
     count_ones,
+    from_shorts,
     load,
     prefetch,
     read_word,
     store,
+    to_shorts,
     trailing_zeros,
     zero_like,
 )
@@ -27,12 +38,15 @@ from gwsieve.kernels.lanes import (
 Words = NDArray[np.uint64]
 Bits = NDArray[np.uint16]
 
-TABLE_ROWS = 8 * 256
+STEPS = 256
+SPAN = 64  # Samples in a mask.
+_BITS = 6  # Samples in a subset. With more, the table would leave the first-level cache.
+TABLE_ROWS = -(-SPAN // _BITS) << _BITS
 _TILE = 64  # Masks per pass over the variants: their feature rows stay in cache.
 _PROBES = 16
-_COMMON_BITS = 2  # Set bits per mask from which the table is the faster way.
+_COMMON_BITS = 1  # Set bits per mask from which the table is the faster way.
 _EVEN, _ODD = np.uint64(0x5555_5555_5555_5555), np.uint64(0xAAAA_AAAA_AAAA_AAAA)
-_ONE, _BYTE = np.uint64(1), np.uint64(255)
+_ONE, _SUBSET = np.uint64(1), np.uint64(2**_BITS - 1)
 
 
 @kernel(inline="always")
@@ -81,6 +95,8 @@ def sum_calls(
     flipped: Bools,
     slots: Ints,
     panels: np.ndarray,
+    vectors: np.ndarray,
+    short: Bools,
     table: np.ndarray,
     partial: np.ndarray,
     sums: Floats,
@@ -93,11 +109,14 @@ def sum_calls(
     slots : int array, shape (n_variants, 3)
         Numbers the common classes from 0 up; -1 for a rare one.
     panels : rows, shape (n_panels, 64 * len(used))
-    table, partial : zero rows, shapes (TABLE_ROWS,) and (number of common classes,)
+    vectors : the same, as rows of one vector, shape (n_panels, samples, vectors in a row)
+    short : bool array, shape (spans, vectors in all)
+        Where a vector and the next can be summed as 16-bit integers.
+    table, partial : zero vectors, shapes (TABLE_ROWS,) and (2, number of common classes)
     sums : float array, shape (n_variants, 3, n_panels, row width)
     """
     n_variants, n_bytes = calls.shape
-    n_panels, n_common = len(panels), len(partial)
+    n_panels, n_common = len(panels), partial.shape[1]
     common_masks = np.empty((min(_TILE, len(used)), n_common | 8), np.uint64)  # | 8: no aliasing.
     masks = np.empty((3, _TILE), np.uint64)
     edge = np.zeros(16 * _TILE, np.uint8)
@@ -128,10 +147,21 @@ def sum_calls(
                 ends[3 * variant + kind + 1] = end
         for panel in range(n_panels):
             _add_rare(bits, ends, panels[panel, 64 * first :], panel, sums)
-            for word in range(n_words if n_common else 0):
-                _build_table(panels[panel], 64 * (first + word), table)
-                _add_common(common_masks[word], table, partial)
-            _flush(slots, partial, panel, sums)
+        pair = 0
+        while n_common and pair < short.shape[1]:
+            n_vectors = 1 + short[first : first + n_words, pair].any()
+            for word in range(n_words):
+                sample, own = 64 * (first + word), common_masks[word]
+                if short[first + word, pair]:
+                    _build_short_table(vectors, pair, sample, table)
+                    _add_common_shorts(own, table, partial)
+                    continue
+                for vector in range(n_vectors):
+                    _build_table(vectors, pair + vector, sample, table)
+                    _add_common(own, table, partial[vector])
+            for vector in range(n_vectors):
+                _flush(slots, partial[vector], pair + vector, sums)
+            pair += n_vectors
 
 
 @kernel(inline="always")
@@ -182,30 +212,63 @@ def _add_rare(bits: Bits, ends: Ints, rows: np.ndarray, panel: int, sums: Floats
             accumulate(sums, (place * n_panels + panel) * width, total)
 
 
+@kernel(inline="always")
+def _feature(vectors: np.ndarray, vector: int, sample: int) -> Any:
+    n_samples, per_row = vectors.shape[1:]
+    return load(vectors, (vector // per_row * n_samples + sample) * per_row + vector % per_row)
+
+
+@kernel(inline="always")
+def _extend(table: np.ndarray, bit: int, row: Any, plus: Callable) -> None:
+    """Add the subsets whose highest member is `bit`."""
+    empty, step = bit // _BITS << _BITS, 1 << bit % _BITS
+    for subset in range(empty, empty + step):
+        store(table, subset + step, plus(load(table, subset), row))
+
+
+@kernel(inline="always")
+def _look_up(mask: np.uint64, table: np.ndarray, plus: Callable) -> Any:
+    total = load(table, mask & _SUBSET)
+    for group in range(1, TABLE_ROWS >> _BITS):
+        subset = mask >> np.uint64(_BITS * group) & _SUBSET
+        total = plus(total, load(table, np.uint64(group << _BITS) + subset))
+    return total
+
+
 @kernel()
-def _build_table(rows: np.ndarray, first_sample: int, table: np.ndarray) -> None:
-    for bit in range(64):
-        row = load(rows, first_sample + _sample_of(bit))
-        empty, step = 256 * (bit >> 3), 1 << (bit & 7)
-        for subset in range(empty, empty + step):
-            store(table, subset + step, add(load(table, subset), row))
+def _build_table(vectors: np.ndarray, vector: int, first: int, table: np.ndarray) -> None:
+    for bit in range(SPAN):
+        _extend(table, bit, _feature(vectors, vector, first + _sample_of(bit)), add)
+
+
+@kernel()
+def _build_short_table(vectors: np.ndarray, vector: int, first: int, table: np.ndarray) -> None:
+    for bit in range(SPAN):
+        sample = first + _sample_of(bit)
+        even, odd = _feature(vectors, vector, sample), _feature(vectors, vector + 1, sample)
+        _extend(table, bit, to_shorts(even, odd, STEPS), add_shorts)
 
 
 @kernel()
 def _add_common(masks: Words, table: np.ndarray, partial: np.ndarray) -> None:
     for slot in range(len(partial)):
-        mask = masks[slot]
-        total = load(table, mask & _BYTE)
-        for byte in range(1, 8):
-            subset = (mask >> np.uint64(8 * byte)) & _BYTE
-            total = add(total, load(table, np.uint64(256 * byte) + subset))
+        total = _look_up(masks[slot], table, add)
         store(partial, slot, add(load(partial, slot), total))
 
 
 @kernel()
-def _flush(slots: Ints, partial: np.ndarray, panel: int, sums: Floats) -> None:
-    n_panels, width = sums.shape[2:]
+def _add_common_shorts(masks: Words, table: np.ndarray, partial: np.ndarray) -> None:
+    n_slots, unit = partial.shape[1], np.float32(1 / STEPS)
+    for slot in range(n_slots):
+        even, odd = from_shorts(_look_up(masks[slot], table, add_shorts))
+        store(partial, slot, add_scaled(load(partial, slot), unit, even))
+        store(partial, n_slots + slot, add_scaled(load(partial, n_slots + slot), unit, odd))
+
+
+@kernel()
+def _flush(slots: Ints, partial: np.ndarray, vector: int, sums: Floats) -> None:
+    n_features = sums.shape[2] * sums.shape[3]
     for place, slot in enumerate(slots.flat):
         if slot >= 0:
-            accumulate(sums, (place * n_panels + panel) * width, load(partial, slot))
+            accumulate(sums, place * n_features + LANES * vector, load(partial, slot))
             store(partial, slot, zero_like(partial))

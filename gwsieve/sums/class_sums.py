@@ -1,21 +1,15 @@
-"""Sums of per-sample features over a variant's genotype classes: the scan's one pass."""
+"""Sums of per-sample features over a variant's genotype classes, and what follows from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
-from gwsieve.kernels.lanes import LANES, row_values, zero_rows
-from gwsieve.sums.call_sums_kernels import TABLE_ROWS, sum_calls, survey_calls
-from gwsieve.sums.dosage_sums_kernels import sum_dosages
+from gwsieve.arrays import Bools, Floats, Ints
 
 Coding = tuple[float, float]  # The values of one and two copies; none is 0.
 ADDITIVE: Coding = (1.0, 2.0)
 HETEROZYGOTE: Coding = (1.0, 0.0)
-
-_PANEL_WIDTHS = (2 * LANES, 3 * LANES)  # Wider tables would overflow the L2 cache.
-_DOSAGE_PROBES = 256
 
 
 @dataclass(frozen=True)
@@ -117,68 +111,3 @@ class ClassSums:
 def as_mixture(coding: Coding) -> tuple[float, float]:
     """The shares of the additive and the heterozygote coding that make up `coding`."""
     return coding[1] / 2, coding[0] - coding[1] / 2
-
-
-class FeatureRows:
-    """Per-sample features, laid out for the kernels in the order of the genotype file.
-
-    Samples outside the analysis are masked, so genotypes are never repacked.
-
-    Parameters
-    ----------
-    features : sequence of arrays, each of shape (n_analysed,)
-        The first is all ones.
-    columns : int array, shape (n_analysed,)
-        Each analysed sample's place among the file's `n_samples`.
-    """
-
-    def __init__(self, features: Sequence[np.ndarray], columns: Ints, n_samples: int) -> None:
-        widths = _PANEL_WIDTHS if len(features) > LANES else (LANES,)
-        self._width = min(widths, key=lambda width: -len(features) % width)
-        n_panels = -(-len(features) // self._width)
-        self._n_samples = n_samples
-        self._columns = columns
-        self._panels = zero_rows((n_panels, -(-n_samples // 64) * 64), self._width)
-        totals = []
-        for panel, start in enumerate(range(0, len(features), self._width)):
-            values = np.array(features[start : start + self._width], dtype=np.float32)
-            row_values(self._panels)[panel, columns, : len(values)] = values.T
-            totals.append(values.sum(axis=1, dtype=float))
-        self._totals = np.concatenate(totals)[:, None]
-        used = np.zeros(self._panels.shape[1], bool)
-        used[columns] = True
-        self._used = np.packbits(used, bitorder="little").view(np.uint64)
-        interleaved = used.reshape(-1, 2, 32).transpose(0, 2, 1)
-        self._used_interleaved = np.packbits(interleaved, bitorder="little").view(np.uint64)
-
-    def __setstate__(self, state: dict) -> None:
-        """Unpickle with the rows aligned again."""
-        self.__dict__.update(state, _panels=zero_rows(state["_panels"].shape, state["_width"]))
-        row_values(self._panels)[:] = row_values(state["_panels"])
-
-    def class_sums(self, genotypes: Bytes | Singles) -> ClassSums:
-        """Sum the features over each variant's classes, from packed calls or dosages."""
-        packed = genotypes.dtype == np.uint8
-        expected = -(-self._n_samples // 4) if packed else self._n_samples
-        if genotypes.shape[1] != expected:
-            raise ValueError(f"Genotype rows are {genotypes.shape[1]} wide, not {expected}.")
-        sums = np.zeros((len(genotypes), 3 if packed else 5, len(self._panels), self._width))
-        add_to = self._add_calls if packed else self._add_dosages
-        flipped = add_to(np.ascontiguousarray(genotypes), sums)
-        planes = sums.reshape(*sums.shape[:2], -1)[:, :, : len(self._totals)].transpose(1, 2, 0)
-        return ClassSums(np.ascontiguousarray(planes), self._totals, flipped)
-
-    def _add_calls(self, calls: np.ndarray, sums: Floats) -> Bools:
-        flipped, common = np.empty(len(calls), bool), np.empty((len(calls), 3), bool)
-        survey_calls(calls, self._used_interleaved, flipped, common)
-        slots = np.where(common, common.cumsum().reshape(-1, 3) - 1, -1)
-        table = zero_rows((TABLE_ROWS,), self._width)
-        partial = zero_rows((int(common.sum()),), self._width)
-        sum_calls(calls, self._used_interleaved, flipped, slots, self._panels, table, partial, sums)
-        return flipped
-
-    def _add_dosages(self, dosages: np.ndarray, sums: Floats) -> Bools:
-        probes = self._columns[:: max(len(self._columns) // _DOSAGE_PROBES, 1)]
-        flipped = np.nansum(dosages[:, probes] - 1, axis=1) > 0
-        sum_dosages(dosages, self._used, flipped, self._panels, sums)
-        return flipped

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.commands import GWSIEVE, PLINK2, THREADS, Command, Extrapolated, read_file
-from benchmarks.data import Data, Study, converted, imputed
+from benchmarks.data import Data, Study, altered, converted, imputed
 from benchmarks.sets import Exome
 
 IMPORTS = Command(
     "importing the libraries",
     (sys.executable, "-c", "import numpy,numba,pandas,scipy.special,pyarrow.parquet,dask"),
 )
+SURVIVAL = {"pheno_name": None, "time": "time1", "event": "event1"}
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,38 @@ def _ten_traits(study: Study) -> Case:
     return Case("ten traits", ours, peer)
 
 
+def _many_traits(study: Study, count: int, about: str = "", share: float = 1) -> Case:
+    names = f"y1-y{count}"
+    peer = plink(study, trait=names, share=share)
+    return Case(f"{count:,} traits{about}, {_size(study)}", scan(study, pheno_name=names), peer)
+
+
+def _dense(data: Data, suffix: str) -> Case:
+    study = converted(altered(data.bed("array-short"), "dense"), suffix)
+    return _against_plink(f"{suffix} within 4 Mb", study)
+
+
+def _regions(study: Study) -> Case:
+    """The simulated chromosomes have 45 Mb."""
+    places = ((1 + number % 22, 1 + number // 22 * 190_000) for number in range(5_000))
+    flags = [f"--region={name}:{start}-{start + 30_000}" for name, start in places]
+    ours = replace(whole := scan(study, "gwsieve, the whole file"), words=(*whole.words, *flags))
+    return Case("5,000 regions of an indexed VCF.gz", ours, whole)
+
+
+def _category(data: Data, kind: str, **trait: object) -> Case:
+    study, covariates = altered(data.bed("small"), "sites"), f"{_covariates(12)},site"
+    ours = scan(study, covar_name=covariates, **trait)
+    peer = scan(study, "gwsieve, quantitative trait", covar_name=covariates)
+    return Case(f"a 500-level category, {kind}, {_size(study)}", ours, peer)
+
+
+def _hits(data: Data, about: str, **changes: object) -> Case:
+    study = altered(data.bed("narrow"), "hits")
+    peer = scan(study, "gwsieve, as many additive hits", pheno_name="additive")
+    return Case(f"{study.n_variants // 2:,} {about}, {_size(study)}", scan(study, **changes), peer)
+
+
 def _split(study: Study) -> Case:
     return _against_usual(f"`--method split`, {_size(study)}", study, "`crossfit`", method="split")
 
@@ -151,14 +184,21 @@ CASES: dict[str, Callable[[Data], Case]] = {
     "covariates-40": lambda data: _with_covariates(data.bed("array"), 40, share=0.04),
     "binary": lambda data: _binary(data.bed("array")),
     "survival": lambda data: _against_usual(
-        "survival trait, 5% events",
-        data.bed("array"),
-        "quantitative trait",
-        pheno_name=None,
-        time="time1",
-        event="event1",
+        "survival trait, 5% events", data.bed("array"), "quantitative trait", **SURVIVAL
     ),
     "ten-traits": lambda data: _ten_traits(data.bed("array")),
+    "traits": lambda data: _many_traits(data.bed("traits"), 100),
+    "traits-gaps": lambda data: _many_traits(
+        altered(data.bed("traits"), "gaps"), 100, ", each missing in another 5%", share=0.1
+    ),
+    "traits-1000": lambda data: _many_traits(data.bed("many-traits"), 1_000),
+    "category-binary": lambda data: _category(data, "5% cases", pheno_name="case1"),
+    "category-survival": lambda data: _category(data, "survival", **SURVIVAL),
+    "hits-recessive": lambda data: _hits(data, "recessive hits", pheno_name="recessive"),
+    "hits-survival": lambda data: _hits(data, "survival hits", **SURVIVAL),
+    "hits-top": lambda data: _hits(
+        data, "hits, `--top 100000`", pheno_name="additive", top=100_000
+    ),
     "python": lambda data: _python(data.bed("array")),
     "cluster": lambda data: _against_usual(
         f"`--cluster local`, {THREADS} workers",
@@ -181,6 +221,10 @@ CASES: dict[str, Callable[[Data], Case]] = {
     "bgen": lambda data: _against_plink(
         "BGEN of hard calls", converted(data.bed("array-short"), "bgen")
     ),
+    "vcf-dense": lambda data: _dense(data, "vcf.gz"),
+    "bcf-dense": lambda data: _dense(data, "bcf"),
+    "bgen-dense": lambda data: _dense(data, "bgen"),
+    "regions": lambda data: _regions(converted(data.bed("array-short"), "vcf.gz")),
     "vcf-dosage": lambda data: _against_plink(
         "VCF.gz with DS", converted(imputed(data.bed("array-shorter")), "vcf.gz")
     ),

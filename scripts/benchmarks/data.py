@@ -20,6 +20,10 @@ STUDIES: dict[str, tuple[int, int, Words]] = {
     "missing": (50_000, 400_000, ("--missing-rate", 0.01)),
     "cohort": (1_000, 1_000_000, ()),
     "cohort-short": (1_000, 2_000, ()),
+    "traits": (50_000, 40_000, ("--quantitative", 100)),
+    "many-traits": (2_000, 5_000, ("--quantitative", 1_000)),
+    "small": (20_000, 5_000, ("--binary", 1, "--survival", 1, "--quantitative", 1)),
+    "narrow": (5_000, 20_000, ()),
     "biobank": (500_000, 40_000, ()),
 }
 
@@ -111,6 +115,13 @@ def imputed(bed: Study) -> Study:
 
     folder = made(bed.genotypes.with_name("imputed"), make)
     return replace(bed, genotypes=folder / "genotypes.pgen", dosages=True)
+
+
+def altered(bed: Study, how: str) -> Study:
+    """The study as the function `how` of alter.py changes it."""
+    words = sys.executable, Path(__file__).with_name("alter.py"), how, bed.genotypes.parent
+    folder = made(bed.genotypes.with_name(how), lambda out: run((*words, out)))
+    return replace(bed, genotypes=folder / "genotypes.bed", table=folder / "traits.tsv")
 
 
 def converted(study: Study, suffix: str) -> Study:

@@ -19,7 +19,8 @@ from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import METHODS, Tested, TraitTest
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.stats.regressions import project_off
-from gwsieve.sums.class_sums import ADDITIVE, FeatureRows
+from gwsieve.sums.class_sums import ADDITIVE
+from gwsieve.sums.feature_rows import FeatureRows
 from gwsieve.variables import Trait, Variable, design_matrix
 
 

@@ -14,7 +14,7 @@ from gwsieve.association.beyond_additive import beyond_additive_log_p
 from gwsieve.association.scores import CODINGS
 from gwsieve.genotypes.packing import pack
 from gwsieve.stats.regressions import extend_basis
-from gwsieve.sums.class_sums import FeatureRows
+from gwsieve.sums.feature_rows import FeatureRows
 from gwsieve.sums.missing_calls import MissingCalls
 from gwsieve.variables import Variable
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gwsieve.genotypes.packing import pack
-from gwsieve.sums.class_sums import FeatureRows
+from gwsieve.sums.feature_rows import FeatureRows, in_steps
 
 CODINGS = [(1, 2), (1, 1), (0, 1), (1, 0)]
 
@@ -20,6 +20,11 @@ def studies(draw):
     columns = rng.permutation(n_samples)[: max(int(n_samples * draw(st.floats(0.3, 1))), 1)]
     n_features = draw(st.sampled_from([1, 7, 16, 40, 48, 90]))
     features = np.vstack([np.ones(len(columns)), rng.normal(size=(n_features - 1, len(columns)))])
+    stepped = 1 + np.flatnonzero(rng.random(n_features - 1) < draw(st.sampled_from([0, 0.7, 1])))
+    features[stepped, rng.integers(len(columns), size=len(stepped))] *= draw(
+        st.sampled_from([1, 100])
+    )
+    features[stepped] = in_steps(features[stepped], rng.random(len(columns)))
     frequencies = rng.choice(
         [0, 0.001, 0.02, 0.3, 0.5, 0.8, 0.999, 1], (draw(st.integers(1, 9)), 1)
     )
@@ -70,3 +75,19 @@ def test_a_variants_sums_do_not_depend_on_its_neighbours_or_spare_bits(study):
 def test_rows_of_the_wrong_width_never_reach_a_kernel():
     with pytest.raises(ValueError, match="2 wide, not 3"):
         FeatureRows([np.ones(9)], np.arange(9), 9).class_sums(np.zeros((1, 2), np.uint8))
+
+
+@pytest.mark.parametrize("size", [0.5, 1, 2, 4, 300])
+def test_sums_of_steps_are_exact_up_to_and_past_what_sixteen_bits_hold(size):
+    rng = np.random.default_rng(0)
+    signs = np.where(np.arange(1_024) // rng.choice([1, 64, 128], (64, 1)) % 2, -1, 1)
+    features = np.vstack([np.ones(1_024), size * signs - rng.integers(2, size=(64, 1)) / 256])
+    calls = np.vstack([np.ones(1_024), signs > 0, rng.integers(2, size=(9, 1_024))])
+    sums = FeatureRows(list(features), np.arange(1_024), 1_024).class_sums(pack(calls))
+    np.testing.assert_allclose(sums.planes[0], features @ calls.T, rtol=0, atol=0.1 * (size > 4))
+
+
+def test_rounding_to_steps_favours_no_group():
+    values = np.repeat([-0.3, 0.001, 1.7], 100_000).astype(np.float32)
+    rounded = in_steps(values, np.random.default_rng(0).random(len(values), np.float32))
+    assert (rounded - values).reshape(3, -1).mean(axis=1) == pytest.approx(0, abs=3e-5)
