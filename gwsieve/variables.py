@@ -54,6 +54,23 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class Taken(Sequence[Variable]):
+    """Some `rows` of `variables`, taken on each use so that traits keep no copies; then `added`."""
+
+    variables: Sequence[Variable]
+    rows: Ints | Bools
+    added: Sequence[Variable] = ()
+
+    def __len__(self) -> int:
+        return len(self.variables) + len(self.added)
+
+    def __getitem__(self, index: int) -> Variable:  # type: ignore[override]
+        if (index := range(len(self))[index]) < len(self.variables):
+            return self.variables[index].take(self.rows)
+        return self.added[index - len(self.variables)]
+
+
+@dataclass(frozen=True)
 class Trait:
     """A response with no missing value.
 

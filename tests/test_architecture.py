@@ -29,7 +29,7 @@ LAYERS = [
     "sieve",
     "stats",
     "variables settings keywords kernels",
-    "atomic blas memory",
+    "atomic blas keeping memory",
     "arrays errors",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}

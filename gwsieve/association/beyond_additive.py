@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from gwsieve.association.calibration import shift_terms
 from gwsieve.association.directions import Direction
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.score_columns import TIME
-from gwsieve.association.spread import variance_profile
+from gwsieve.association.spread import Smoother
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
-from gwsieve.stats.regressions import Cox, extend_basis, on_score_scale, project_off, restrict_basis
+from gwsieve.stats.regressions import Cox, on_score_scale, project_off, restrict_basis
 from gwsieve.stats.tails import normal_log_p
 from gwsieve.variables import standardise
 
@@ -46,7 +47,7 @@ class AddedTerms:
         called = ~np.isnan(dosage)
         self._null, copies = null.take(called), dosage[called].astype(float)
         covariates = null.basis[: len(null.basis) - n_variants]
-        given = self._null.given(copies[None])
+        given = replace(self._null, directions=()).given(copies[None])
         self._basis, self._fit = given.basis, copy.copy(given.regression)
         self._fit.residual = given.less_polygenic()
         self._adjusted = project_off(restrict_basis(covariates, called), copies)
@@ -84,9 +85,9 @@ class AddedTerms:
             weights[TIME] += sum(weights.values()) / 2 or 1
         return {name: (self.interaction(name), weight) for name, weight in weights.items()}
 
-    def _smoother(self, directions: Sequence[Direction]) -> Floats:
+    def _smoother(self, directions: Sequence[Direction]) -> Smoother:
         shapes = [self._heterozygous, self._fit.fitted**2, *(d.values**2 for d in directions)]
-        return extend_basis(self._basis, np.array(shapes))
+        return Smoother(self._basis, shapes)
 
     def _log_p(
         self, terms: Floats, directions: Sequence[Direction], inflation: float, shift: float = 0
@@ -121,10 +122,9 @@ def _nearly_normal(z: Floats, terms: Floats, residual: Floats) -> bool:
     return bool(np.all(error < _TAIL_ERROR))
 
 
-def _smoothed_z(terms: Floats, residual: Floats, smoother: Floats) -> Floats:
-    """Score each row of `terms`, with a residual variance that follows the basis `smoother`."""
-    n_columns, n_samples = smoother.shape
+def _smoothed_z(terms: Floats, residual: Floats, smoother: Smoother) -> Floats:
+    """Score each row of `terms`, with a residual variance that follows `smoother`."""
     squares = terms**2
-    variance = np.maximum(squares @ variance_profile(residual, smoother), squares.sum(axis=1) / 2)
-    variance *= residual @ residual / max(n_samples - n_columns, 1)
+    variance = np.maximum(squares @ smoother.variance_profile(residual), squares.sum(axis=1) / 2)
+    variance *= residual @ residual / max(len(residual) - len(smoother), 1)
     return terms @ residual / np.sqrt(variance)

@@ -12,7 +12,7 @@ from gwsieve.association.scores import MIXTURES, N_CODINGS, Scores
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 FEW_COPIES = 30
-_HALF_DOUBTED = 2.0  # A χ².
+_HALF_DOUBTED = 1.0  # A χ².
 
 
 def corrected(

@@ -4,16 +4,18 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.association.adjusted import Adjusted
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.corrections import corrected
 from gwsieve.association.effects import Estimator, Slopes, effect_columns
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.method import Subjects
-from gwsieve.association.null_model import NullModel, fit_null_model
+from gwsieve.association.null_model import NullModel, fit_null_model, rebuild_null_model
 from gwsieve.association.ratios import Ratios
 from gwsieve.association.relatives import MixedRatios
-from gwsieve.association.score_columns import ScoreColumns
+from gwsieve.association.score_columns import ScoreColumns, interactions
 from gwsieve.association.score_tails import ScoreTails
 from gwsieve.association.scores import N_CODINGS, Scorer
+from gwsieve.keeping import lazy
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.sums.class_sums import ClassSums
 
@@ -38,27 +40,48 @@ class Crossfit:
     ) -> None:
         self.null, self.basis, self.redundant = null, null.basis, null.redundant
         self._placing = columns, n_samples, hidden_sex
-        self._columns = ScoreColumns(null)
-        self.scorer = Scorer(null.basis, self._columns.smoothers, additive_only=hidden_sex)
-        self._tails = ScoreTails(null, self._columns, columns, n_samples, own_residuals=hidden_sex)
-        self.estimator: Estimator
-        if null.trait.kind == "quantitative":
-            self.estimator = Slopes(null, self._columns.scale)
-        else:
-            self.estimator = MixedRatios(null) if null.left_out else Ratios(null)
+        self.learned: Floats | None = null.learned
         self._of_ratios = list(null.left_out.features) if null.left_out else []
-        self.owners = owners = self._columns.owners
-        self.covariates = tuple(dict.fromkeys(owner for owner in owners if owner is not None))
+        self.owners, self._weights = interactions(null)
+        self.covariates = tuple(dict.fromkeys(o for o in self.owners if o is not None))
         self.labels: dict[str, tuple[str, ...]] = {
             "best_model": MODELS,
             "best_covariate": self.covariates,
         }
-        self._owners = np.array([-1 if o is None else self.covariates.index(o) for o in owners])
+        self._owners = np.array(
+            [-1 if o is None else self.covariates.index(o) for o in self.owners]
+        )
 
     @classmethod
-    def fit(cls, subjects: Subjects, seed: int) -> "Crossfit":
-        null = fit_null_model(subjects.trait, subjects.covariates, subjects.first_half, seed)
+    def fit(
+        cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
+    ) -> "Crossfit":
+        if learned is None:
+            null = fit_null_model(subjects.trait, adjustment, subjects.first_half, seed)
+        else:
+            null = rebuild_null_model(subjects.trait, adjustment, learned)
         return cls(null, subjects.columns, subjects.n_samples, subjects.hidden_sex)
+
+    @lazy
+    def _columns(self) -> ScoreColumns:
+        return ScoreColumns(self.null)
+
+    @lazy
+    def scorer(self) -> Scorer:
+        return Scorer(self.basis, self._columns.smoothers, additive_only=self._placing[2])
+
+    @lazy
+    def _tails(self) -> ScoreTails:
+        return ScoreTails(self.null, self._columns, *self._placing)
+
+    @lazy
+    def estimator(self) -> Estimator:
+        if self.null.trait.kind == "quantitative":
+            return Slopes(self.null, self._columns.scale)
+        return MixedRatios(self.null) if self.null.left_out else Ratios(self.null)
+
+    def prepare(self) -> None:
+        _ = self.scorer, self._tails, self.estimator
 
     def refitted(self, null: NullModel) -> "Crossfit":
         """The test against another null model of the same samples."""
@@ -70,18 +93,18 @@ class Crossfit:
     def test(
         self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows
     ) -> dict[str, Floats]:
-        scores, weights = self.scorer.scores(sums, additive), self._columns.weights
+        scores, weights = self.scorer.scores(sums, additive), self._weights
         last = len(sums.totals) - len(self._of_ratios)
         scores = corrected(scores, self.null, self.owners, sums, last)
         log_p = self._tails.log_p(scores, sums, genotypes)
         log_p[1:3] = np.where(sums.flipped, log_p[2:0:-1], log_p[1:3])  # Dominant and recessive.
-        codings, interactions = np.split(log_p, [N_CODINGS])
-        parts = np.vstack([codings, combine_log_p(interactions, weights)])
+        codings, crossed = np.split(log_p, [N_CODINGS])
+        parts = np.vstack([codings, combine_log_p(crossed, weights)])
         best_model = np.nanargmin(parts - np.log(MODEL_WEIGHTS)[:, None], axis=0)
         best_covariate = np.full(len(best_model), np.nan)
         if (named := self._owners >= 0).any():
             interacts = best_model == MODELS.index("interaction")
-            evidence = interactions[named][:, interacts] - np.log(weights[named, None])
+            evidence = crossed[named][:, interacts] - np.log(weights[named, None])
             best_covariate[interacts] = self._owners[named][evidence.argmin(axis=0)]
         own = np.r_[0, len(self.basis) + len(self._columns) : last]
         beta, error = self.estimator.estimate(scores, sums.of_features(own), genotypes)

@@ -1,6 +1,6 @@
 """A trait's uncorrected non-additive scores at markers, from which it is calibrated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,21 +10,23 @@ from gwsieve.association.calibration import shift_terms
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.scores import N_CODINGS
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
-from gwsieve.sums.feature_rows import FeatureRows
+from gwsieve.sums.feature_rows import SharedRows
 from gwsieve.sums.missing_calls import MissingCalls
 
 
 def score_markers(
-    method: Crossfit, columns: Ints, n_samples: int, batches: Sequence[Bytes | Singles]
-) -> Floats:
-    """The rows that `calibrate` takes, with a column per marker: NaN where there is no score."""
-    features = method.features()
-    rows = FeatureRows(features, columns, n_samples)
-    missing_calls = MissingCalls(lambda: features, len(method.basis), columns, n_samples)
-    everything = (np.ones(len(batch), bool) for batch in batches)
-    filled = map(missing_calls.fill, map(rows.class_sums, batches), batches, everything)
+    methods: Sequence[Crossfit], columns: Ints, n_samples: int, batches: Iterable[Bytes | Singles]
+) -> list[Floats]:
+    """For traits with the same samples, the rows that `calibrate` takes: NaN for no score."""
+    rows = SharedRows((method.features() for method in methods), columns, n_samples)
+    fillers = [MissingCalls(m.features, len(m.basis), columns, n_samples) for m in methods]
+    found: list[list[Floats]] = [[] for _ in methods]
     with np.errstate(divide="ignore", invalid="ignore"):  # A marker may not vary in these samples.
-        return np.hstack([_score(method, sums) for sums in filled])
+        for batch in batches:
+            for trait, sums in enumerate(rows.class_sums(batch)):
+                filled = fillers[trait].fill(sums, batch, np.ones(len(batch), bool))
+                found[trait].append(_score(methods[trait], filled))
+    return list(map(np.hstack, found))
 
 
 def _score(method: Crossfit, sums: ClassSums) -> Floats:

@@ -1,6 +1,5 @@
 """What a per-variant method is given, and what it must offer."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,9 +7,10 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.association.adjusted import Adjusted
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.sums.class_sums import ClassSums
-from gwsieve.variables import Trait, Variable
+from gwsieve.variables import Trait
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,6 @@ class Subjects:
     """
 
     trait: Trait
-    covariates: Sequence[Variable]
     columns: Ints
     n_samples: int
     first_half: Bools
@@ -49,6 +48,8 @@ class Method(Protocol):
         Orthogonal rows of mean square 1 that span the constant and the covariates.
     redundant : tuple of str
         The covariate columns left out.
+    learned : float array or None
+        With this, `fit` gives the same test again, far sooner.
     labels : dict
         For each column of codes that `test` gives, their texts.
     notes : tuple of str
@@ -59,11 +60,17 @@ class Method(Protocol):
     genotypes_per_block: int | None
     basis: Floats
     redundant: tuple[str, ...]
+    learned: Floats | None
     labels: dict[str, tuple[str, ...]]
     notes: tuple[str, ...]
 
     @classmethod
-    def fit(cls, subjects: Subjects, seed: int) -> "Method": ...
+    def fit(
+        cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
+    ) -> "Method": ...
+
+    def prepare(self) -> None:
+        """Do now whatever the first `test` would."""
 
     def features(self) -> list[np.ndarray]:
         """What `test` needs the class sums of, the basis first."""

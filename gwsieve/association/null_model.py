@@ -4,22 +4,18 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
 from gwsieve.arrays import Bools, Floats
+from gwsieve.association.adjustment import SPARE_SAMPLES, Adjustment
 from gwsieve.association.calibration import Calibration
-from gwsieve.association.directions import (
-    Direction,
-    covariate_directions,
-    fitted_direction,
-    only_adjusts,
-)
+from gwsieve.association.directions import Direction, fitted_direction
 from gwsieve.association.numbered_groups import groups_that_matter
-from gwsieve.association.spread import is_even, variance_profile
+from gwsieve.association.spread import Smoother
 from gwsieve.errors import InputError
+from gwsieve.keeping import lazy
 from gwsieve.mixed.model import LeftOut
 from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 from gwsieve.stats.regressions import (
@@ -31,12 +27,11 @@ from gwsieve.stats.regressions import (
     regress,
     restrict_basis,
 )
-from gwsieve.variables import Design, Trait, Variable, design_matrix
+from gwsieve.variables import Trait
 
 log = logging.getLogger(__name__)
 
 MAX_DIRECTIONS = 128
-_SPARE_SAMPLES = 5
 _NOISE = 1e-6  # Of the residual's SD: scaled up, a column below it would make everything a hit.
 _SCALING_STEPS = 8
 _CURVATURE_CHANCE = 0.05
@@ -59,6 +54,8 @@ class NullModel:
         The covariate columns left out.
     left_out : LeftOut or None
         The mixed model for one chromosome. `regression` knows nothing of it, but `residual` does.
+    learned : float array or None
+        The rows that fitting added to the covariates' basis.
     """
 
     trait: Trait
@@ -68,8 +65,9 @@ class NullModel:
     redundant: tuple[str, ...]
     left_out: LeftOut | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    learned: Floats | None = None
 
-    @cached_property
+    @lazy
     def residual(self) -> Floats:
         """What variants are scored against. It is orthogonal to the basis."""
         weights = self.left_out.weights(self.expected_variance) if self.left_out else 1.0
@@ -109,17 +107,20 @@ class NullModel:
             return np.ones(len(dosages))
         return self.left_out.ratios_of(project_off(self.basis, dosages))
 
-    @cached_property
+    @lazy
+    def timed_residuals(self) -> list[Floats]:
+        """For a survival trait whose events have several times, the residual weighted by time."""
+        fit = self.regression
+        return [timed] if isinstance(fit, Cox) and (timed := fit.timed_residual()).any() else []
+
+    @property
     def even(self) -> bool:
         """Whether the residuals are exchangeable: smoothing their squares would only add noise."""
-        quantitative = self.trait.kind == "quantitative"
-        return quantitative and is_even(
-            self.residual, self._variance_basis(), self.regression.fitted
-        )
+        return self.trait.kind == "quantitative" and self._spread[0]
 
     def variance_profile(self) -> Floats:
         """Each residual's variance over the average, as far as the covariates tell it."""
-        return variance_profile(self.residual, self._variance_basis())
+        return self._spread[1]
 
     def take(self, rows: Bools) -> "NullModel":
         """The model refitted to some of its samples, with the network as it is."""
@@ -142,33 +143,24 @@ class NullModel:
         directions = _centred(self.directions, regression.residual)
         return replace(self, basis=basis, regression=regression, directions=directions)
 
-    def _variance_basis(self) -> Floats:
+    @lazy
+    def _spread(self) -> tuple[bool, Floats]:
         fitted = self.regression.fitted
-        shapes = [fitted, fitted**2, *(direction.values for direction in self.directions)]
-        return extend_basis(self.basis, np.array(shapes))
+        smoother = Smoother(self.basis, [fitted, fitted**2, *(d.values for d in self.directions)])
+        return smoother.is_even(self.residual, fitted), smoother.variance_profile(self.residual)
 
 
-def fit_null_model(
-    trait: Trait, covariates: Sequence[Variable], first_half: Bools, seed: int
-) -> NullModel:
+def fit_null_model(trait: Trait, adjustment: Adjustment, first_half: Bools, seed: int) -> NullModel:
     """Fit the network on each half of the samples, and regress the trait on its predictions."""
-    n_samples = len(trait.values)
-    design = design_matrix(covariates, n_samples)
-    basis = covariate_basis(trait, design)
-    useful = {i: c for i, c in enumerate(covariates) if i in design.owners and not only_adjusts(c)}
-    directions = list(covariate_directions(list(useful.values())))
-    if len(directions) > MAX_DIRECTIONS:
+    basis, useful, inputs = adjustment.basis, adjustment.useful, adjustment.inputs
+    if len(adjustment.directions) > MAX_DIRECTIONS:
         log.info(
             "Covariates after %r only adjust: interactions are tested in %d directions at most.",
-            directions[MAX_DIRECTIONS - 1].covariate,
+            adjustment.directions[MAX_DIRECTIONS - 1].covariate,
             MAX_DIRECTIONS,
         )
-        del directions[MAX_DIRECTIONS:]
-    inputs = design.matrix[:, np.isin(design.owners, list(useful))]
     if useful:
-        target = Cox(trait, basis[:1]).residual if trait.kind == "survival" else trait.values
-        directions.append(fitted_direction(target - project_off(basis, target)))
-        prediction = out_of_sample_predictions(inputs, target, first_half, seed)
+        prediction = out_of_sample_predictions(inputs, _target(trait), first_half, seed)
         if _adds_something(trait, basis, prediction):
             basis = extend_basis(basis, prediction[None])
     if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:
@@ -189,15 +181,38 @@ def fit_null_model(
             f"The covariates explain {trait.name!r} completely, which leaves nothing to test. "
             "Leave out the covariate that repeats it."
         )
-    return NullModel(
-        trait, basis, regression, _centred(directions, regression.residual), design.redundant
-    )
+    return _assemble(trait, adjustment, basis, regression)
+
+
+def rebuild_null_model(trait: Trait, adjustment: Adjustment, learned: Floats) -> NullModel:
+    """The model that `learned` these rows of its basis."""
+    basis = np.vstack([adjustment.basis, learned]) if len(learned) else adjustment.basis
+    return _assemble(trait, adjustment, basis, regress(trait, basis))
+
+
+def _assemble(
+    trait: Trait, adjustment: Adjustment, basis: Floats, regression: Regression
+) -> NullModel:
+    directions = adjustment.directions[:MAX_DIRECTIONS]
+    if adjustment.useful:
+        target = _target(trait)
+        directions.append(fitted_direction(target - project_off(adjustment.basis, target)))
+    centred, learned = _centred(directions, regression.residual), basis[len(adjustment.basis) :]
+    redundant = adjustment.design.redundant
+    return NullModel(trait, basis, regression, centred, redundant, learned=learned.copy())
+
+
+def _target(trait: Trait) -> Floats:
+    """What the network predicts."""
+    if trait.kind == "survival":
+        return Cox(trait, np.ones((1, len(trait.values)))).residual
+    return trait.values
 
 
 def _centred(directions: Sequence[Direction], residual: Floats) -> tuple[Direction, ...]:
     """Those that vary where the residual does, less their mean weighted with its square."""
-    shares = residual**2 / (residual @ residual or 1)
-    centred = (replace(d, values=d.values - np.float32(shares @ d.values)) for d in directions)
+    shares = (residual**2 / (residual @ residual or 1)).astype(np.float32)
+    centred = (replace(d, values=d.values - shares @ d.values) for d in directions)
     return tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
 
 
@@ -224,7 +239,7 @@ def _regress_with_curvature(
     squares = inputs**2
     spreads = squares.T @ squares - (inputs.T @ inputs) ** 2 / n_samples + 1e-3 * n_samples
     limit = chdtri(1, _CURVATURE_CHANCE / max(math.comb(n_inputs + 1, 2), 1))
-    for _ in range(min(_CURVATURE_ROUNDS, (n_samples - len(basis)) // (2 * _SPARE_SAMPLES))):
+    for _ in range(min(_CURVATURE_ROUNDS, (n_samples - len(basis)) // (2 * SPARE_SAMPLES))):
         scores = (inputs.T * regression.residual) @ inputs
         missed = np.triu(scores**2 > limit * spreads * regression.residual.var())
         if not missed.any():
@@ -233,14 +248,3 @@ def _regress_with_curvature(
         basis = extend_basis(basis, curve[None])
         regression = regress(trait, basis)
     return basis, regression
-
-
-def covariate_basis(trait: Trait, design: Design) -> Floats:
-    """Orthogonalise the constant and the design, once sure that the trait can be tested."""
-    n_samples, n_columns = design.matrix.shape
-    if n_columns and n_samples < n_columns + 1 + _SPARE_SAMPLES:
-        raise InputError(
-            f"{trait.name!r} has {n_samples} samples, too few for {n_columns} covariate columns. "
-            f"It needs at least {n_columns + 1 + _SPARE_SAMPLES}."
-        )
-    return extend_basis(np.ones((1, n_samples)), design.matrix.T)

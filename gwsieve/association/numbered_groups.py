@@ -22,7 +22,7 @@ def groups_that_matter(
     room = min(n_samples // _SAMPLES_PER_GROUP, MAX_DESIGN_COLUMNS - len(basis))
     scale = residual @ residual / regression.variance.sum() * n_samples / (n_samples - len(basis))
     for covariate in covariates:
-        if covariate.levels or np.any(covariate.values % 1):
+        if covariate.levels or np.any(covariate.values != covariate.values.round()):
             continue
         values, groups = np.unique(covariate.values, return_inverse=True)
         if not 2 < len(values) <= min(room, _MOST_GROUPS):

@@ -7,8 +7,6 @@ that decide this add up the leading terms that each shortcut leaves out, with fa
 simulation so that a tolerance of 0.04 keeps the true error under 0.1.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.special import expit
 
@@ -19,6 +17,7 @@ from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.ratios_kernels import FIRTH, LOG_F, NONE, fit_cells, gather_cells
 from gwsieve.association.scores import Scores
+from gwsieve.keeping import lazy
 from gwsieve.stats.regressions import Cox, Logistic
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
@@ -140,7 +139,7 @@ class Ratios:
             doubt += (sums.filled.slots >= 0) * ((z + 0.5) * uneven / 2 + missing)
         return doubt
 
-    @cached_property
+    @lazy
     def _singles(self) -> tuple[np.ndarray, ...]:
         basis = self._null.basis
         projector = (basis * self._weights).T @ np.linalg.pinv(self._curvature, hermitian=True)

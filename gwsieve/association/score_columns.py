@@ -1,19 +1,29 @@
 """What a variant is scored against: the residual, and its product with each direction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Singles
 from gwsieve.association.null_model import NullModel
-from gwsieve.stats.regressions import Cox, project_off
+from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import Cumulants
-from gwsieve.sums.feature_rows import in_steps
+from gwsieve.sums.layout_kernels import in_steps
 
 TIME = "time"
 
 _AT_ONCE = 16  # All at once would take gigabytes for a biobank.
+
+
+def interactions(null: NullModel) -> tuple[list[str | None], Floats]:
+    """The covariate of each interaction (None for the fitted value), and its prior weight."""
+    owners = [direction.covariate for direction in null.directions]
+    weights = [direction.weight for direction in null.directions]
+    if null.timed_residuals:
+        owners.append(TIME)
+        weights.append(sum(weights) / 2 or 1)
+    return owners, np.array(weights, float)
 
 
 class ScoreColumns:
@@ -21,8 +31,6 @@ class ScoreColumns:
 
     Attributes
     ----------
-    owners, weights : an entry per interaction
-        The covariate that it belongs to (None for the fitted value), and its prior weight.
     scale : float
         The residual's standard deviation.
     smoothers : float array, shape (n_scores, n_basis_columns)
@@ -30,35 +38,33 @@ class ScoreColumns:
     """
 
     def __init__(self, null: NullModel) -> None:
-        self._null, self._timed = null, []
-        self.owners = [direction.covariate for direction in null.directions]
-        weights = [direction.weight for direction in null.directions]
-        if isinstance(null.regression, Cox) and (timed := null.regression.timed_residual()).any():
-            self._timed.append(timed)
-            self.owners.append(TIME)
-            weights.append(sum(weights) / 2 or 1)
-        self.weights = np.array(weights, float)
-        self.scale = project_off(null.basis, null.residual).std()
+        self._null, self._main = null, project_off(null.basis, null.residual)
+        self.scale = self._main.std()
         columns = list(self)
         self.cumulants = Cumulants(columns)
         roots = [null.basis[0], *(d.values for d in null.directions)] if null.even else columns
-        moments = np.array([null.basis @ root.astype(float) ** 2 for root in roots])
+        basis = null.basis.astype(np.float32)
+        moments = np.vstack([np.square(some) @ basis.T for some in _batches(roots)]).astype(float)
         self.smoothers = moments / moments[:, :1]
 
     def __len__(self) -> int:
-        return 1 + len(self.owners)
+        return 1 + len(self._null.directions) + len(self._null.timed_residuals)
 
     def __iter__(self) -> Iterator[Singles]:
         """Computes them anew, as they are large and seldom needed."""
-        residual = self._null.residual
-        products = (residual * direction.values for direction in self._null.directions)
-        interactions: Iterator[Floats] = chain(products, self._timed)
-        yield from self._standardised([residual])
+        null = self._null
+        yield (self._main / self.scale).astype(np.float32)
+        basis, residual = null.basis.astype(np.float32), null.residual / self.scale
+        singles = residual.astype(np.float32)
+        products = (singles * direction.values for direction in null.directions)
         lots = np.random.default_rng(0).random(len(residual), np.float32)
-        while some := list(islice(interactions, _AT_ONCE)):
-            yield from in_steps(self._standardised(some), lots)
+        for some in _batches(chain(products, null.timed_residuals)):
+            projected = project_off(basis, some)
+            projected /= np.sqrt(np.vecdot(projected, projected) / len(residual))[:, None]
+            yield from in_steps(projected, lots)
 
-    def _standardised(self, columns: list[Floats]) -> Singles:
-        projected = project_off(self._null.basis, np.array(columns))
-        projected /= np.sqrt(np.vecdot(projected, projected) / projected.shape[1])[:, None]
-        return projected.astype(np.float32)
+
+def _batches(columns: Iterable[np.ndarray]) -> Iterator[Singles]:
+    coming = iter(columns)
+    while some := list(islice(coming, _AT_ONCE)):
+        yield np.array(some, np.float32)

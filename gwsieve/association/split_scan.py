@@ -7,32 +7,37 @@ from numpy.typing import NDArray
 
 from gwsieve.arrays import Floats
 from gwsieve.association.adjusted import Adjusted
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.genotype_rows import GenotypeRows, fill_missing
 from gwsieve.association.method import Subjects
-from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.split import SplitTest
 from gwsieve.genotypes.regions import human_chromosome
 from gwsieve.sums.class_sums import ClassSums
-from gwsieve.variables import design_matrix
 
 
 class SplitScan:
     """Gives `log_p`, `statistic`, `mse_null`, `mse_full` and `kappa`."""
 
     needs_sex = True
+    learned: Floats | None = None
     genotypes_per_block: int | None = 500_000  # A few seconds of network fits.
 
-    def __init__(self, subjects: Subjects, seed: int) -> None:
-        trait, design = subjects.trait, design_matrix(subjects.covariates, len(subjects.columns))
+    def __init__(self, subjects: Subjects, adjustment: Adjustment, seed: int) -> None:
+        trait, design = subjects.trait, adjustment.design
         self._test = SplitTest(trait.values, design.matrix, seed)
-        self.basis, self.redundant = covariate_basis(trait, design), design.redundant
+        self.basis, self.redundant = adjustment.basis, design.redundant
         self.labels: dict[str, tuple[str, ...]] = {}
         note = f"For {trait.name}, a conservative chi-square tail replaced the normal one."
         self.notes: tuple[str, ...] = () if self._test.normal_tail else (note,)
 
     @classmethod
-    def fit(cls, subjects: Subjects, seed: int) -> "SplitScan":
-        return cls(subjects, seed)
+    def fit(
+        cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
+    ) -> "SplitScan":
+        return cls(subjects, adjustment, seed)
+
+    def prepare(self) -> None:
+        """There is nothing left to do."""
 
     def features(self) -> list[np.ndarray]:
         return list(self.basis)

@@ -1,20 +1,22 @@
-"""The samples and models that the traits are tested with, which differ on X and Y."""
+"""The samples and models that the traits are tested with, which differ by chromosome."""
 
 import hashlib
-import threading
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from pandas.util import hash_array
 
-from gwsieve.arrays import Bools
+from gwsieve.arrays import Bools, Floats
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.alleles import Filters
 from gwsieve.association.calibration import Calibration
 from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.method import Subjects
+from gwsieve.association.null_model import NullModel
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import METHODS, TraitTest
 from gwsieve.blas import limit_blas
@@ -22,10 +24,39 @@ from gwsieve.cohort.cohort import Cohort
 from gwsieve.errors import InputError
 from gwsieve.genotypes.genome import AUTOSOMAL, HEMIZYGOUS_SEX, SINGLE_COPY
 from gwsieve.genotypes.protocol import MALE, UNKNOWN_SEX
+from gwsieve.keeping import Recent
+from gwsieve.mixed.model import MixedModel
 from gwsieve.settings import Settings
 from gwsieve.variables import Variable
 
-_FITTING = threading.Lock()
+WHOLE_GENOME = -1  # The group of a chromosome that has no marker to leave out.
+
+# Samples times traits. A test takes some 600 bytes for each, and as much as 2,000 besides.
+_VALUES_PER_GROUP, _KEPT_VALUES, _OVERHEAD = 850_000, 1_000_000, 2_000
+_TRAITS_PER_GROUP = 2, 16
+
+
+@dataclass(frozen=True)
+class TraitFit:
+    """A trait's mixed model, which is None if it would change nothing.
+
+    `trends` has a row for each axis of ancestry that joined the null model's basis.
+    """
+
+    trends: Floats
+    heritability: float
+    model: MixedModel | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What lasts of a trait's test on one kind of chromosome. The last three are its method's."""
+
+    cohort: Cohort
+    subjects: Subjects
+    learned: Floats | None
+    redundant: tuple[str, ...]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -33,59 +64,111 @@ class Stratum:
     cohort: Cohort
     test: TraitTest
 
+    @property
+    def crossfit(self) -> Crossfit:
+        assert isinstance(self.test.method, Crossfit)
+        return self.test.method
 
-class Strata:
-    """The traits on one kind of chromosome, by number. One that cannot be fitted is absent."""
+    @property
+    def null(self) -> NullModel:
+        return self.crossfit.null
 
-    def __init__(self, strata: Sequence[Stratum | None]) -> None:
-        self.traits = {trait: stratum for trait, stratum in enumerate(strata) if stratum}
-
-    @cached_property
-    def scanner(self) -> Scanner:
-        return Scanner({trait: stratum.test for trait, stratum in self.traits.items()})
+    def under(self, null: NullModel) -> "Stratum":
+        return replace(self, test=self.test.using(self.crossfit.refitted(null)))
 
 
 class Models:
-    """Every trait in one set of genotyped samples. X and Y are fitted when first met."""
+    """Every trait in one set of genotyped samples. X and Y are fitted when first met.
+
+    A test is large, so only the last few are kept. The others are rebuilt from what they learned.
+
+    Attributes
+    ----------
+    groups : list of range
+        The traits that are tested together. Going by them, few tests are rebuilt.
+    fits, calibrations : lists with an entry per trait, once they are known
+        X and Y take those of the autosomes.
+    """
 
     def __init__(
         self, cohorts: Sequence[Cohort], n_samples: int, settings: Settings, n_threads: int
     ) -> None:
-        self.cohorts, self.n_samples = cohorts, n_samples
+        self.cohorts, self.n_samples, self._n_threads = cohorts, n_samples, n_threads
         self._method, self._seed = settings.method, settings.seed
         self._filters = Filters(
             settings.maf, settings.mac, settings.geno, settings.min_info, settings.hwe
         )
-        self._calibrations: Sequence[Calibration] = [Calibration()] * len(cohorts)
-        with ThreadPoolExecutor(n_threads) as pool:
-            self._strata = {AUTOSOMAL: Strata(list(pool.map(self._fit, cohorts)))}
+        self.fits: Sequence[TraitFit] = ()
+        self.calibrations: Sequence[Calibration] = ()
+        self.groups = trait_groups(len(cohorts), n_samples)
+        size = len(self.groups[0])
+        n_kept = max(_KEPT_VALUES // ((n_samples + _OVERHEAD) * size), 2 + (size == 1))
+        self._shared: Recent[tuple[Adjustment, Bools]] = Recent(3)
+        self._plain, self._trended, self._final = (Recent[Stratum](n_kept * size) for _ in range(3))
+        self._scanners: Recent[Scanner] = Recent(n_kept)
+        self._sex_linked: Recent[dict[int, Fitted]] = Recent(len(HEMIZYGOUS_SEX))
+        self._autosomal = self._fit_all(AUTOSOMAL)
 
-    def calibrate(self, calibrations: Sequence[Calibration]) -> None:
-        """Give each trait its calibration. X and Y take that of the autosomes."""
-        self._calibrations = calibrations
-        self._strata = {AUTOSOMAL: self._calibrated(self.on(AUTOSOMAL).traits.values())}
+    def fitted(self, kind: int = AUTOSOMAL) -> Mapping[int, Fitted]:
+        """The traits on a kind of chromosome, by number. One that cannot be fitted is absent."""
+        if kind not in HEMIZYGOUS_SEX:
+            return self._autosomal
+        return self._sex_linked.get(kind, partial(self._fit_all, kind))
 
-    def _calibrated(self, strata: Iterable[Stratum | None]) -> Strata:
-        def apply(stratum: Stratum | None, calibration: Calibration) -> Stratum | None:
-            if not (
-                stratum and calibration and isinstance(method := stratum.test.method, Crossfit)
-            ):
-                return stratum
-            method = method.refitted(replace(method.null, calibration=calibration))
-            return replace(stratum, test=stratum.test.using(method))
-
-        return Strata(list(map(apply, strata, self._calibrations)))
-
-    def on(self, kind: int) -> Strata:
+    def stratum(self, trait: int, kind: int = AUTOSOMAL, group: int = WHOLE_GENOME) -> Stratum:
+        """A trait's test, under the mixed model that leaves out the chromosomes `group`."""
         kind = kind if kind in HEMIZYGOUS_SEX else AUTOSOMAL
-        if kind not in self._strata:
-            with _FITTING:
-                if kind not in self._strata:
-                    fit = partial(self._fit_sex_linked, kind)
-                    self._strata[kind] = self._calibrated(map(fit, self.cohorts))
-        return self._strata[kind]
+        model = self.fits[trait].model if self.fits else None
+        calibration = self.calibrations[trait] if self.calibrations else Calibration()
 
-    def _fit_sex_linked(self, kind: int, cohort: Cohort) -> Stratum | None:
+        def make() -> Stratum:
+            stratum = self._with_trends(trait, kind)
+            left_out = model.left_out(group).take(self._rows(trait, stratum)) if model else None
+            return stratum.under(replace(stratum.null, left_out=left_out, calibration=calibration))
+
+        if not (model or calibration):
+            return self._with_trends(trait, kind)
+        return self._final.get(
+            (trait, kind, group if model else WHOLE_GENOME, bool(calibration)), make
+        )
+
+    def scanner(self, traits: range, kind: int, group: int) -> Scanner:
+        """Tests those of `traits` that are fitted on this kind of chromosome."""
+        fitted = [trait for trait in traits if trait in self.fitted(kind)]
+        # Threads that want the same scanner share the work, if each starts with another trait.
+        for trait in random.sample(fitted, len(fitted)):
+            self.stratum(trait, kind, group).test.method.prepare()
+        return self._scanners.get(
+            (traits, kind, group),
+            lambda: Scanner({trait: self.stratum(trait, kind, group).test for trait in fitted}),
+        )
+
+    def _with_trends(self, trait: int, kind: int) -> Stratum:
+        def make() -> Stratum:
+            plain = self._without_relatives(trait, kind)
+            trends = self.fits[trait].trends[:, self._rows(trait, plain)]
+            return plain.under(plain.null.given(trends))
+
+        if self.fits and len(self.fits[trait].trends):
+            return self._trended.get((trait, kind), make)
+        return self._without_relatives(trait, kind)
+
+    def _without_relatives(self, trait: int, kind: int) -> Stratum:
+        fitted = self.fitted(kind)[trait]
+        build = partial(self._build, kind, fitted.cohort, fitted.subjects, fitted.learned)
+        return self._plain.get((trait, kind), build)
+
+    def _rows(self, trait: int, stratum: Stratum) -> Bools:
+        """X may have fewer samples than the mixed model."""
+        return np.isin(self.cohorts[trait].columns, stratum.cohort.columns)
+
+    def _fit_all(self, kind: int) -> dict[int, Fitted]:
+        fit = partial(self._fit_sex_linked if kind in HEMIZYGOUS_SEX else self._fit, kind)
+        with limit_blas(), ThreadPoolExecutor(self._n_threads) as pool:
+            found = pool.map(fit, range(len(self.cohorts)), self.cohorts)
+            return {trait: fitted for trait, fitted in enumerate(found) if fitted}
+
+    def _fit_sex_linked(self, kind: int, trait: int, cohort: Cohort) -> Fitted | None:
         if not knows_sex(cohort):
             if METHODS[self._method].needs_sex and kind not in SINGLE_COPY:
                 raise InputError(
@@ -93,34 +176,59 @@ class Models:
                     "column `sex` (male/female or 1/2) to the table of traits, or scan only the "
                     "other chromosomes."
                 )
-            return self._fit(cohort, hidden_sex=True)
+            return self._fit(kind, trait, cohort, hidden_sex=True)
         one_copy = HEMIZYGOUS_SEX[kind]
         cohort = cohort.take(
             cohort.sex == one_copy if kind in SINGLE_COPY else cohort.sex != UNKNOWN_SEX
         )
-        male, trait = cohort.sex == MALE, cohort.trait
-        varies = len(np.unique(trait.values)) > 1 and (trait.event is None or trait.event.any())
-        cohort = replace(cohort, covariates=(*cohort.covariates, Variable("sex", male * 1.0)))
+        values, event = cohort.trait.values, cohort.trait.event
+        if len(np.unique(values)) < 2 or not (event is None or event.any()):
+            return None
+        cohort = cohort.adjusting_for([Variable("sex", (cohort.sex == MALE) * 1.0)])
         try:
-            return self._fit(cohort, haploid=cohort.sex == one_copy) if varies else None
+            return self._fit(kind, trait, cohort, haploid=cohort.sex == one_copy)
         except InputError:  # Too few males for the covariates, say. The other variants stand.
             return None
 
     def _fit(
-        self, cohort: Cohort, haploid: Bools | None = None, hidden_sex: bool = False
-    ) -> Stratum:
+        self,
+        kind: int,
+        trait: int,
+        cohort: Cohort,
+        haploid: Bools | None = None,
+        hidden_sex: bool = False,
+    ) -> Fitted:
         subjects = Subjects(
             cohort.trait,
-            cohort.covariates,
             cohort.columns,
             self.n_samples,
-            first_half=_first_half(cohort.ids, self._seed),
+            first_half=self._share(kind, cohort)[1],
             haploid=np.zeros(len(cohort.ids), bool) if haploid is None else haploid,
             hidden_sex=hidden_sex,
         )
-        with limit_blas():
-            method = METHODS[self._method].fit(subjects, self._seed)
+        build = partial(self._build, kind, cohort, subjects, None)
+        method = self._plain.get((trait, kind), build).test.method
+        return Fitted(cohort, subjects, method.learned, method.redundant, method.notes)
+
+    def _build(
+        self, kind: int, cohort: Cohort, subjects: Subjects, learned: Floats | None
+    ) -> Stratum:
+        adjustment = self._share(kind, cohort)[0]
+        method = METHODS[self._method].fit(subjects, adjustment, self._seed, learned)
         return Stratum(cohort, TraitTest(subjects, method, self._filters))
+
+    def _share(self, kind: int, cohort: Cohort) -> tuple[Adjustment, Bools]:
+        """The covariates and the halves follow from the samples alone."""
+
+        def make() -> tuple[Adjustment, Bools]:
+            return Adjustment(cohort.covariates, cohort.trait), _first_half(cohort.ids, self._seed)
+
+        return self._shared.get((kind, cohort.columns.tobytes()), make)
+
+
+def trait_groups(n_traits: int, n_samples: int) -> list[range]:
+    size = int(np.clip(_VALUES_PER_GROUP // n_samples, *_TRAITS_PER_GROUP))
+    return [range(start, min(start + size, n_traits)) for start in range(0, n_traits, size)]
 
 
 def knows_sex(cohort: Cohort) -> bool:

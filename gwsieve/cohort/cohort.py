@@ -1,6 +1,6 @@
 """The samples that one trait is analysed in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gwsieve.arrays import Bools, Ints
 from gwsieve.genotypes.protocol import UNKNOWN_SEX, Samples
-from gwsieve.variables import Trait, Variable
+from gwsieve.variables import Taken, Trait, Variable
 
 # Why a genotyped sample is not analysed, in order, as the log and report say them.
 SAMPLE_LOSSES = {
@@ -39,7 +39,7 @@ class Cohort:
     """
 
     trait: Trait
-    covariates: tuple[Variable, ...]
+    covariates: Sequence[Variable]
     ids: NDArray[np.object_]
     columns: Ints
     sex: NDArray[np.int8]
@@ -49,11 +49,15 @@ class Cohort:
         return replace(
             self,
             trait=self.trait.take(rows),
-            covariates=tuple(covariate.take(rows) for covariate in self.covariates),
+            covariates=Taken(self.covariates, rows),
             ids=self.ids[rows],
             columns=self.columns[rows],
             sex=self.sex[rows],
         )
+
+    def adjusting_for(self, added: Iterable[Variable]) -> "Cohort":
+        everyone = np.ones(len(self.ids), bool)
+        return replace(self, covariates=Taken(self.covariates, everyone, tuple(added)))
 
 
 def sex_of_samples(samples: Samples, cohorts: Iterable[Cohort]) -> NDArray[np.int8]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Bools, Floats, Ints
@@ -31,7 +32,7 @@ from gwsieve.errors import InputError
 from gwsieve.genotypes.protocol import UNKNOWN_SEX, Samples
 from gwsieve.settings import Settings
 from gwsieve.tables.column import Column
-from gwsieve.variables import Trait, Variable
+from gwsieve.variables import Taken, Trait, Variable
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,8 @@ logger = logging.getLogger(__name__)
 class _Join:
     """For each genotyped sample: its row in each table or -1, its sex, and whether it is kept.
 
-    `sex_differs` marks those to whom a table gives another sex.
+    `sex_differs` marks those to whom a table gives another sex. `ids` are those of the table of
+    traits, which `by_id` sorts.
     """
 
     source: str
@@ -48,6 +50,8 @@ class _Join:
     sex: np.ndarray
     kept: Bools
     sex_differs: Bools
+    ids: np.ndarray
+    by_id: Ints
 
     @property
     def trait_rows(self) -> Ints:
@@ -139,7 +143,12 @@ def _join(
         return marks.sum(axis=0) > 0
 
     kept = is_listed(keep, needed=True) if keep else np.ones(len(sex), bool)
-    return _Join(samples.source, rows, sex, kept & ~is_listed(remove, needed=False), sex_differs)
+    kept &= ~is_listed(remove, needed=False)
+    ids = selection.pheno.ids.labels.take(pa.array(rows[0], mask=rows[0] < 0))
+    by_id = pc.sort_indices(ids).to_numpy().astype(np.int64)
+    return _Join(
+        samples.source, rows, sex, kept, sex_differs, ids.to_numpy(zero_copy_only=False), by_id
+    )
 
 
 def _join_covariates(selection: Selection, join: _Join, parsed: Sequence[Variable]) -> _Covariates:
@@ -206,13 +215,9 @@ def _cohort(
     if covariates.variables or not analysed.all():  # A tiny file still gets its frequencies.
         require_samples(counts["analysed"], trait, covariates.variables, source)
 
-    places = np.flatnonzero(analysed)
-    ids = labels.take(join.trait_rows[places])
-    order = pc.sort_indices(ids).to_numpy()
-    places = places[order]
-    taken = take_covariates(covariates.variables, places)
+    places = join.by_id[analysed[join.by_id]]
     rows = join.trait_rows[places]
-    for covariate in taken:
+    for covariate in take_covariates(covariates.variables, places):
         if np.array_equal(covariate.values, trait.values[rows]):
             raise InputError(
                 f"The covariate {covariate.name!r} is a copy of the trait {trait.name!r}. "
@@ -220,8 +225,14 @@ def _cohort(
             )
     trait = finish_trait(trait, column, rows, transform)
     logger.info("%s: analysing %s", trait.name, describe_trait(trait, transform))
-    ids = ids.take(order).to_numpy(zero_copy_only=False)
-    return Cohort(trait, taken, ids, places, join.sex[places], counts)
+    return Cohort(
+        trait,
+        Taken(covariates.variables, places),
+        join.ids[places],
+        places,
+        join.sex[places],
+        counts,
+    )
 
 
 def _log_losses(trait: Trait, counts: dict[str, int]) -> None:

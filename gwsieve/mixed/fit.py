@@ -22,7 +22,6 @@ _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence sev
 _ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
 _FINE_TOLERANCE = 0.003  # Where a few axes hold much of each variant, errors gather on them too.
 _PROBE_TOLERANCE = 0.07  # The error of xᵀV⁻¹x is its square.
-_LEAST_WIDENING = 0.5
 _MOST_PRECONDITIONING_AXES = 64
 _PROBED_VALUES, _MOST_PROBES = 15_000, 8  # Samples times probes sets the noise of a trace.
 
@@ -92,7 +91,8 @@ class _Fit:
         self.used = space.equal > 0
         self.rows = np.arange(self.markers.chromosomes[-1] + 2)
         self.solutions: list[Ridge | None] = [None] * len(self.rows)
-        self.squares = space.dimension / np.where(self.used, space.equal * int(self.used.sum()), 1)
+        spreads = 1 / np.where(self.used, space.equal * self.used.sum(), 1)
+        self.squares = (space.dimension * spreads).astype(np.float32)
 
     def quadratures(self) -> list[Steps]:
         probes = self.space.random(self.rng, min(8 * self.n_probes, 2 * LANES) - 1)
@@ -194,7 +194,8 @@ class _Fit:
         usual = float(unexplained / outside)
         average = np.mean(scales[self.probe_rows[is_marker]] * forms[is_marker])
         excess = self._excess(solutions, self.probes[~is_marker], probed[~is_marker])
-        widening = np.maximum(1 + excess / average, _LEAST_WIDENING)
+        # A variance that is too small does more harm, so a narrowing counts by half.
+        widening = 1 + np.maximum(excess, excess / 2).clip(-average / 2) / average
         first = [space.spread, space.basis] if self.n_axes else []
         features = [np.vstack([*first, axes.vectors]) * space.spread for axes in halves]
         # Without what a sample's own residual adds to its prediction, that could be out of sample.

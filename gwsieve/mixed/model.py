@@ -85,5 +85,6 @@ class MixedModel:
 
     def left_out(self, row: int) -> LeftOut:
         row %= len(self.predictions)
-        own = self.features[row % 2], self.inverses[row], *self.widenings[row : row + 1]
-        return LeftOut(self.predictions[row], float(self.kept[row]), self.usual_ratio, *own)
+        kept, widening = float(self.kept[row]), self.widenings[row] if self.widenings else 1.0
+        axes = self.features[row % 2], self.inverses[row]
+        return LeftOut(self.predictions[row], kept, self.usual_ratio, *axes, widening)

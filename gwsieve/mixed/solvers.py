@@ -145,7 +145,7 @@ def solve(
         effects = effects * (variances > 0)
         left = right - (yield from space.combination(effects))
         scores = yield from space.sums(left)
-    penalties = 1 / np.where(variances > 0, variances, np.inf)
+    penalties: np.ndarray = 1 / np.where(variances > 0, variances, np.inf)
     direction, size = np.zeros_like(effects), np.inf
     for _ in range(_MOST_ITERATIONS):
         gradient = scores - penalties * effects

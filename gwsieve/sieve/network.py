@@ -68,13 +68,14 @@ def fit_network(
     bound: float,
     decay: float = 0.0,
     rng: np.random.Generator,
-    starts: int = STARTS,
+    starts: int | Network = STARTS,
     steps: int = STEPS,
 ) -> Network:
     """Minimise the sum of squared errors plus `decay` times the sum of squared weights.
 
     `x`, shape (n_samples, n_inputs), and `y` should be standardised. The loss has local
     minima, so the most promising of `starts` random networks gets up to `steps` more steps.
+    Given a network as `starts`, that one gets them.
     """
     n_samples, inputs = x.shape
     problem = solver.Problem(
@@ -85,4 +86,6 @@ def fit_network(
         float(bound),
         float(decay) / n_samples,
     )
+    if isinstance(starts, Network):
+        return Network(solver.solve(problem, starts.weights[None], steps), units)
     return Network(solver.solve(problem, random_starts(starts, inputs, units, rng), steps), units)

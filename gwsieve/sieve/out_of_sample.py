@@ -1,14 +1,16 @@
 """Out-of-sample predictions: each half of the samples is predicted from the other."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from gwsieve.arrays import Bools, Floats
+from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.sieve.network import fit_network, sieve_bound, sieve_units
 
 _DECAY = 0.1
 _MAX_TRAINING_VALUES = 2_000_000  # Rows × inputs. Any out-of-sample prediction is valid.
+_FIRST_ROWS, _FURTHER_STEPS = 4_096, 30  # Some rows find the shape, and all of them refine it.
 _MAX_SCORE = 5.0
 
 
@@ -39,6 +41,11 @@ class _Scale:
         return (np.clip(values, self.low, self.high) - self.centre) / self.spread
 
 
+def _rows_of(x: Floats, rows: Ints) -> Floats:
+    """With each column in one piece, which sorting and the solver both want."""
+    return x.T.take(rows, axis=1).T
+
+
 def out_of_sample_predictions(x: Floats, y: Floats, first_half: Bools, seed: int) -> Floats:
     """Predict each `y`, in its own units, by a network fitted to the other half's rows of `x`."""
     rng = np.random.default_rng(seed)
@@ -48,17 +55,15 @@ def out_of_sample_predictions(x: Floats, y: Floats, first_half: Bools, seed: int
         if len(rows) == 0:
             continue
         rows = rows[:: 1 + len(rows) * x.shape[1] // _MAX_TRAINING_VALUES]
-        inputs, response = x[rows], y[rows]
+        inputs, response = _rows_of(x, rows), y[rows]
         x_scale, y_scale = _Scale.of(inputs), _Scale.of(response)
-        network = fit_network(
-            x_scale.scores(inputs),
-            y_scale.scores(response),
-            units=sieve_units(len(rows)) + 2,
-            bound=sieve_bound(len(rows)),
-            decay=_DECAY,
-            rng=rng,
-            starts=2,
-        )
-        fitted = network.predict(x_scale.scores(x[~half]))
+        units, bound = sieve_units(len(rows)) + 2, sieve_bound(len(rows))
+        fit = partial(fit_network, units=units, bound=bound, decay=_DECAY)
+        inputs, response = x_scale.scores(inputs), y_scale.scores(response)
+        step = 1 + len(rows) // _FIRST_ROWS
+        network = fit(inputs[::step], response[::step], rng=rng, starts=2)
+        if step > 1:
+            network = fit(inputs, response, rng=rng, starts=network, steps=_FURTHER_STEPS)
+        fitted = network.predict(x_scale.scores(_rows_of(x, np.flatnonzero(~half))))
         predictions[~half] = y_scale.centre + y_scale.spread * fitted
     return predictions

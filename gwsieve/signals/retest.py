@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
+from gwsieve.keeping import lazy
 from gwsieve.signals.relatives import left_out_given
 from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import normal_log_p, normal_score
@@ -111,11 +111,11 @@ class Retest:
         """Test the product of an allele count and a function of this covariate."""
         return self.estimate(term).widened(self.null.calibration.of_interactions([covariate])[0])
 
-    @cached_property
+    @lazy
     def _whole(self) -> Scanner:
         return self._scanner(self.null)
 
-    @cached_property
+    @lazy
     def _main_effects(self) -> Scanner:
         """Several times quicker to set up."""
         return self._scanner(replace(self.null, directions=()))

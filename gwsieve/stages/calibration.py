@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, groupby, product
+from operator import attrgetter
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.association.calibration import LEAST_STRETCHES, N_TERMS, Calibration, calibrate
-from gwsieve.association.crossfit import Crossfit
 from gwsieve.association.marker_scores import score_markers
-from gwsieve.association.strata import Stratum
+from gwsieve.association.scanner import by_samples
+from gwsieve.association.strata import Models
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.protocol import GenotypeFile
@@ -26,37 +28,54 @@ _LEAST_MARKERS = 500
 _BLOCK_VARIANTS, _LEAST_BLOCKS, _LONGEST_STRIDE = 256, 32, 50
 _SPACING = 10_000  # Bases. Closer markers mostly repeat each other.
 _STRETCH = 5_000_000  # Bases.
-_GENOTYPES_PER_TASK = 50_000_000
+_GENOTYPES_PER_CHUNK = 50_000_000
+_GROUPS_AT_ONCE = 8  # Of traits, whose scores take a megabyte each.
+
+_Scored = list[tuple[list[str | None], Floats]]  # Each trait's interactions, and its scores.
 
 
 @dataclass(frozen=True)
-class _Trait:
-    """`columns` has its samples' places in each of the background's sets that holds them all."""
+class _Chunk:
+    """Markers from some blocks that have the same samples."""
 
-    method: Crossfit
-    columns: dict[int, Ints]
+    sample_set: int
+    n_samples: int
+    blocks: list[tuple[Source, Candidates]]
+
+    def read(self) -> list[np.ndarray]:
+        read = (batch for each in self.blocks for _, batch in read_markers(*each))
+        batches = [batch.genotypes.copy() for batch in read]
+        is_alike = len({batch.dtype for batch in batches}) == 1
+        return [np.concatenate(batches)] if is_alike else batches  # One pass is quicker than many.
 
 
-def calibrate_traits(run: Run, inputs: Inputs, strata: Sequence[Stratum]) -> list[Calibration]:
+def calibrate_traits(run: Run, inputs: Inputs, models: Models, step: int) -> list[Calibration]:
+    """`step` tells this call's saved parts from those for other sets of samples."""
     background, markers = _choose(run, inputs)
     stretches = _stretches(markers)
     if not _span_a_genome(stretches):
-        return [Calibration()] * len(strata)
-
-    people, traits = People.of(inputs, background), []
-    for stratum in strata:
-        assert isinstance(stratum.test.method, Crossfit)
-        places = [columns[people.places(stratum.cohort)] for columns in people.columns]
-        whole = {index: columns for index, columns in enumerate(places) if columns.min() >= 0}
-        traits.append(_Trait(stratum.test.method, whole))
-    order, tasks = _plan(background, markers)
-    with run.workers.sharing(traits) as workers:
-        scored = run.values("calibration", workers, _score, tasks, list[Floats])
-    found = []
-    for stratum, trait, *pieces in zip(strata, traits, *scored, strict=True):
-        found.append(calibrate(np.hstack(pieces), trait.method.owners, stretches[order]))
-        if description := found[-1].describe():
-            logger.info("%s: %s", stratum.cohort.trait.name, description)
+        return [Calibration()] * len(models.cohorts)
+    people, (order, chunks) = People.of(inputs, background), _plan(background, markers)
+    # Each task sets up its traits' sums, so with many traits it takes many chunks.
+    runs = [
+        own[start : start + len(models.groups)]
+        for own in (list(same) for _, same in groupby(chunks, attrgetter("sample_set")))
+        for start in range(0, len(own), len(models.groups))
+    ]
+    places = [people.places(cohort).astype(np.int32) for cohort in models.cohorts]
+    found: list[Calibration] = []
+    with run.workers.sharing((models, people.columns, places)) as workers:
+        for first in range(0, len(models.groups), _GROUPS_AT_ONCE):
+            groups = models.groups[first : first + _GROUPS_AT_ONCE]
+            tasks = list(product(groups, runs))
+            scored = run.values(f"calibration-{step}-{first}", workers, _score, tasks, _Scored)
+            for start in range(0, len(scored), len(runs)):
+                for pieces in zip(*scored[start : start + len(runs)], strict=True):
+                    scores = np.hstack([scores for _, scores in pieces])
+                    found.append(calibrate(scores, pieces[0][0], stretches[order]))
+    for cohort, calibration in zip(models.cohorts, found, strict=True):
+        if description := calibration.describe():
+            logger.info("%s: %s", cohort.trait.name, description)
     return found
 
 
@@ -104,34 +123,33 @@ def _starts(markers: Candidates, windows: Ints) -> np.ndarray:
     return starts
 
 
-_Task = tuple[int, int, list[tuple[Source, Candidates]]]
-
-
-def _plan(background: Background, markers: Candidates) -> tuple[Ints, list[_Task]]:
-    """Tasks of blocks with the same samples, and the order in which they give the markers."""
+def _plan(background: Background, markers: Candidates) -> tuple[Ints, list[_Chunk]]:
+    """The order in which some chunks give the markers, and those chunks."""
     order = np.lexsort([markers.offsets, markers.sources])
-    tasks: list[_Task] = []
+    chunks: list[_Chunk] = []
     room = 0
     for rows in np.split(order, np.flatnonzero(np.diff(markers.sources[order])) + 1):
         source = background.sources[markers.sources[rows[0]]]
         n_samples = len(background.sample_sets[source.sample_set].iid)
-        if room <= 0 or tasks[-1][0] != source.sample_set:
-            tasks.append((source.sample_set, n_samples, []))
-            room = _GENOTYPES_PER_TASK
-        tasks[-1][2].append((source, markers[rows]))
+        if room <= 0 or chunks[-1].sample_set != source.sample_set:
+            chunks.append(_Chunk(source.sample_set, n_samples, []))
+            room = _GENOTYPES_PER_CHUNK
+        chunks[-1].blocks.append((source, markers[rows]))
         room -= len(rows) * n_samples
-    return order, tasks
+    return order, chunks
 
 
-def _score(traits: Sequence[_Trait], task: _Task) -> list[Floats]:
-    sample_set, n_samples, blocks = task
-    read = (batch for each in blocks for _, batch in read_markers(*each))
-    batches: list[np.ndarray] = [batch.genotypes.copy() for batch in read]
-    if len({batch.dtype for batch in batches}) == 1:  # One pass is quicker than many short ones.
-        batches = [np.concatenate(batches)]
-    return [
-        score_markers(trait.method, trait.columns[sample_set], n_samples, batches)
-        if sample_set in trait.columns
-        else np.full((1 + N_TERMS + len(trait.method.owners), sum(map(len, batches))), np.nan)
-        for trait in traits
-    ]
+def _score(
+    state: tuple[Models, list[Ints], list[Ints]], task: tuple[range, list[_Chunk]]
+) -> _Scored:
+    """A trait has no scores in files that lack some of its samples."""
+    (models, everyone, places), (traits, chunks) = state, task
+    methods = {trait: models.stratum(trait).crossfit for trait in traits}
+    columns = {trait: everyone[chunks[0].sample_set][places[trait]] for trait in traits}
+    n_markers = sum(len(markers) for chunk in chunks for _, markers in chunk.blocks)
+    found = {t: np.full((1 + N_TERMS + len(methods[t].owners), n_markers), np.nan) for t in traits}
+    for group in by_samples({trait: own for trait, own in columns.items() if own.min() >= 0}):
+        batches = chain.from_iterable(chunk.read() for chunk in chunks)
+        own = [methods[trait] for trait in group], columns[group[0]], chunks[0].n_samples
+        found |= zip(group, score_markers(*own, batches), strict=True)
+    return [(methods[trait].owners, found[trait]) for trait in traits]

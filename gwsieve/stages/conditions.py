@@ -118,7 +118,7 @@ def _given(cohort: Cohort, variants: Sequence[_Variant], samples: Samples) -> Co
         for variant, values in zip(variants, dosages[:, called], strict=True)
         for term in _terms(variant.name, values)
     ]
-    return replace(cohort, covariates=(*cohort.covariates, *terms))
+    return cohort.adjusting_for(terms)
 
 
 def _terms(name: str, dosages: Singles) -> Iterator[Variable]:

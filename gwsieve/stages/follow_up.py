@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gwsieve.arrays import Floats
 from gwsieve.association.beyond_additive import beyond_additive_log_p
+from gwsieve.association.strata import trait_groups
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
 from gwsieve.genotypes.fetch import Picks, fetch_picks
@@ -68,9 +69,11 @@ def _with_beyond_additive(
     run: Run, workers: Workers, inputs: Inputs, scanned: Scanned, overviews: Sequence[TraitOverview]
 ) -> list[TraitOverview]:
     by_block = defaultdict(list)
-    for trait, overview in enumerate(overviews):
-        for hit in _hits_to_refit(trait, overview, scanned, inputs.genome):
-            by_block[int(scanned.blocks_of(np.array(hit.row)))].append(hit)
+    n_samples = max(len(samples.iid) for samples in inputs.sample_sets)
+    for group in trait_groups(len(overviews), n_samples):
+        for trait in group:
+            for hit in _hits_to_refit(trait, overviews[trait], scanned, inputs.genome):
+                by_block[group, int(scanned.blocks_of(np.array(hit.row)))].append(hit)
     tasks = []
     for hits in by_block.values():
         for start in range(0, len(hits), _HITS_PER_TASK):
@@ -108,7 +111,7 @@ def _refit(analysis: Analysis, task: tuple[list[Picks], list[_Hit]]) -> Floats:
     genotypes, log_p = fetch_picks(picks, analysis.wanted, n_samples), []
     _, places = np.unique([hit.row for hit in hits], return_inverse=True)
     for hit, place in zip(hits, places, strict=True):
-        null, columns = hit.stretch.null(analysis, hit.trait)
-        dosage = unpack(genotypes[place], n_samples)[columns]
-        log_p.append(beyond_additive_log_p(null, dosage, hit.model, hit.covariate))
+        stratum = hit.stretch.stratum(analysis, hit.trait)
+        dosage = unpack(genotypes[place], n_samples)[stratum.test.columns]
+        log_p.append(beyond_additive_log_p(stratum.null, dosage, hit.model, hit.covariate))
     return np.array(log_p)

@@ -12,7 +12,7 @@ from deflate import crc32
 
 from gwsieve.arrays import Floats
 from gwsieve.association.calibration import Calibration
-from gwsieve.association.left_out import TraitFit
+from gwsieve.association.strata import TraitFit
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.engine.identity import Input, describe_file
 from gwsieve.engine.parts import decode_value, encode_value

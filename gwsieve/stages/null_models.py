@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from dask.system import CPU_COUNT
 
-from gwsieve.association.left_out import WHOLE_GENOME, LeftOutModels
-from gwsieve.association.strata import Models, Strata, Stratum
+from gwsieve.association.strata import WHOLE_GENOME, Fitted, Models
 from gwsieve.engine.run import Run
-from gwsieve.genotypes.genome import AUTOSOMAL, Genome
+from gwsieve.genotypes.genome import Genome
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.interact import interacting_covariate
 from gwsieve.stages.plan import VariantFilter
@@ -22,37 +21,26 @@ logger = logging.getLogger(__name__)
 class Analysis:
     """What every worker is sent.
 
-    `models` has an entry for each set of samples, and so has `mixed` if there is a mixed model.
-    Test variants with `strata` or `stratum`, which leave their chromosome out of it.
+    `models` has an entry for each set of samples. `groups` numbers the mixed model that leaves out
+    each chromosome, by its standard name.
     """
 
     models: list[Models]
     wanted: VariantFilter
     genome: Genome
     method: str
-    mixed: list[LeftOutModels] | None
+    groups: dict[str, int]
     n_markers: int
     interact: str | None
 
     @property
-    def traits(self) -> list[Stratum]:
+    def traits(self) -> list[Fitted]:
         """Each trait on the autosomes of the first file, which is what run.json describes."""
-        return list(self.models[0].on(AUTOSOMAL).traits.values())
-
-    def strata(self, sample_set: int, kind: int, chromosome: str) -> Strata:
-        if self.mixed is None:
-            return self.models[sample_set].on(kind)
-        return self.mixed[sample_set].on(kind, self.group(chromosome))
-
-    def stratum(self, sample_set: int, kind: int, chromosome: str, trait: int) -> Stratum:
-        if self.mixed is None:
-            return self.models[sample_set].on(kind).traits[trait]
-        return self.mixed[sample_set].stratum(kind, self.group(chromosome), trait)
+        return list(self.models[0].fitted().values())
 
     def group(self, chromosome: str) -> int:
         """Equal for chromosomes that have the same mixed model."""
-        groups = self.mixed[0].groups if self.mixed else {}
-        return groups.get(self.genome.standard_name(chromosome), WHOLE_GENOME)
+        return self.groups.get(self.genome.standard_name(chromosome), WHOLE_GENOME)
 
 
 def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
@@ -65,14 +53,14 @@ def fit_null_models(run: Run, inputs: Inputs) -> Analysis:
             for traits, samples in zip(relatives.cohorts(), inputs.sample_sets, strict=True)
         ]
         run.lap("null_model")
-        mixed = relatives.mixed_models(models)
-    n_markers = relatives.stored.n_markers if relatives.stored else 0
+        stored = relatives.complete(models)
+    groups = stored.groups if stored.fits else {}
     analysis = Analysis(
-        models, inputs.wanted, inputs.genome, settings.method, mixed, n_markers, interact
+        models, inputs.wanted, inputs.genome, settings.method, groups, stored.n_markers, interact
     )
-    for stratum in analysis.traits:
-        if redundant := ", ".join(stratum.test.method.redundant):
-            name = stratum.cohort.trait.name
+    for fitted in analysis.traits:
+        if redundant := ", ".join(fitted.redundant):
+            name = fitted.cohort.trait.name
             logger.info("%s: dropped redundant covariate columns %s", name, redundant)
     run.lap("mixed_model")
     return analysis

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from gwsieve.association.strata import Stratum, knows_sex
+from gwsieve.association.strata import Fitted, knows_sex
 from gwsieve.engine.run import Run
 from gwsieve.genotypes.protocol import GenotypeFile
 from gwsieve.results.record import (
@@ -56,9 +56,9 @@ def record_run(
 ) -> None:
     """Write run.json, for a scan or for set tests."""
     kind = run.folder.identity.kind
-    heritabilities = [fit.heritability for fit in analysis.mixed[0].fits] if analysis.mixed else []
+    heritabilities = [fit.heritability for fit in analysis.models[0].fits]
     traits = [
-        trait_record(overview, each.cohort, each.test.method.redundant, heritability)
+        trait_record(overview, each.cohort, each.redundant, heritability)
         for overview, each, heritability in zip_longest(overviews, analysis.traits, heritabilities)
     ]
     record = RunRecord(
@@ -84,10 +84,10 @@ def record_run(
 
 
 def _method_notes(
-    settings: Settings, strata: Collection[Stratum], sex_linked: bool
+    settings: Settings, strata: Collection[Fitted], sex_linked: bool
 ) -> tuple[str, ...]:
     """The choices that a reader needs to repeat the run, in sentences for the report."""
-    notes = [note for stratum in strata for note in stratum.test.method.notes]
+    notes = [note for stratum in strata for note in stratum.notes]
     if settings.time is not None:
         entry = f", with delayed entry at {settings.entry}" if settings.entry else ""
         by = f", stratified by {', '.join(settings.strata)}" if settings.strata else ""

@@ -10,14 +10,10 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.association.calibration import Calibration
-from gwsieve.association.crossfit import Crossfit
-from gwsieve.association.left_out import WHOLE_GENOME, LeftOutModels, TraitFit
-from gwsieve.association.null_model import NullModel
-from gwsieve.association.strata import Models, Stratum
+from gwsieve.association.strata import Models, Stratum, TraitFit
 from gwsieve.cohort.cohort import Cohort
 from gwsieve.engine.run import Run
 from gwsieve.errors import InputError
-from gwsieve.genotypes.genome import AUTOSOMAL
 from gwsieve.mixed.ancestry import ancestry_trends, principal_components
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
@@ -43,8 +39,6 @@ MOST_MARKERS = 100_000
 
 _VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 8  # Samples times traits.
 _PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 70, 24  # Roughly, for the progress bar.
-
-_Null = tuple[Cohort, NullModel]
 
 
 class Relatives:
@@ -106,7 +100,7 @@ class Relatives:
                     by_samples[places.tobytes()] = self._principal_components(cohort)
                 components = self._components[key] = by_samples[places.tobytes()]
             added = (Variable(f"background_PC{k}", row) for k, row in enumerate(components, 1))
-            return replace(cohort, covariates=(*cohort.covariates, *added))
+            return cohort.adjusting_for(added)
 
         pairs = zip(self._inputs.cohorts, self._keys, strict=True)
         return [list(map(extended, cohorts, keys)) for cohorts, keys in pairs]
@@ -121,54 +115,33 @@ class Relatives:
         with self._passes(_PASSES_FOR_COMPONENTS):
             return principal_components(self._panel_of(cohort), self._settings.pcs)
 
-    def mixed_models(self, models: Sequence[Models]) -> list[LeftOutModels] | None:
-        """Calibrate the null models, and give each set of samples' mixed models, if it has any."""
-        if not self.stored:
-            stored = self._model(self._fits(models) if self.is_mixed else {})
-            stored = replace(stored, calibrations=self._calibrations(models, stored))
-            if self._settings.model and (stored.fits or self._components):
-                write_model(self._settings.model, stored)
-                logger.info("The model is kept in %s.", self._settings.model)
-            self.stored = stored
-        for plain, keys in zip(models, self._keys, strict=True):
-            plain.calibrate([self.stored.calibrations.get(key, Calibration()) for key in keys])
-        return self._left_out(models, self.stored)
-
-    def _left_out(
-        self, models: Sequence[Models], stored: StoredModel
-    ) -> list[LeftOutModels] | None:
-        if not stored.fits:
-            return None
-        return [
-            LeftOutModels(plain, [stored.fits[key] for key in keys], stored.groups)
-            for plain, keys in zip(models, self._keys, strict=True)
-        ]
-
-    def _calibrations(
-        self, models: Sequence[Models], stored: StoredModel
-    ) -> dict[str, Calibration]:
-        if not self._settings.has_null_model:
-            return {}
-        self._stack.close()  # The workers need the model's markers no longer.
-        mixed = self._left_out(models, stored)
-        strata: dict[str, Stratum] = {}
-        for index, keys in enumerate(self._keys):
-            own = mixed[index].on(AUTOSOMAL, WHOLE_GENOME) if mixed else models[index].on(AUTOSOMAL)
-            strata |= dict(zip(keys, own.traits.values(), strict=True))
-        found = calibrate_traits(self._run, self._inputs, list(strata.values()))
-        return dict(zip(strata, found, strict=True))
+    def complete(self, models: Sequence[Models]) -> StoredModel:
+        """Give each set of samples' null models their mixed models, if any, and calibrations."""
+        stored = self.stored or self._model(self._fits(models) if self.is_mixed else {})
+        self._stack.close()  # The workers need the markers no longer.
+        calibrations = dict(stored.calibrations)
+        for step, (own, keys) in enumerate(zip(models, self._keys, strict=True)):
+            own.fits = [stored.fits[key] for key in keys] if stored.fits else []
+            if not self.stored and self._settings.has_null_model and {*keys} - calibrations.keys():
+                found = calibrate_traits(self._run, self._inputs, own, step)
+                calibrations = dict(zip(keys, found, strict=True)) | calibrations
+            own.calibrations = [calibrations.get(key, Calibration()) for key in keys]
+        if self._settings.model and not self.stored and (stored.fits or self._components):
+            write_model(self._settings.model, replace(stored, calibrations=calibrations))
+            logger.info("The model is kept in %s.", self._settings.model)
+        return stored
 
     def _fits(self, models: Sequence[Models]) -> dict[str, TraitFit]:
-        traits: dict[str, _Null] = {}
-        for plain, keys in zip(models, self._keys, strict=True):
-            for key, stratum in zip(keys, plain.on(AUTOSOMAL).traits.values(), strict=True):
-                assert isinstance(stratum.test.method, Crossfit)
-                traits[key] = stratum.cohort, stratum.test.method.null
+        traits = {
+            key: partial(own.stratum, trait)
+            for own, keys in zip(models, self._keys, strict=True)
+            for trait, key in enumerate(keys)
+        }
         if reason := shortage(self._chosen):
             if ends := unlinked_ends(self._chosen):
-                for cohort, null in traits.values():
-                    name, panel = cohort.trait.name, self._panel_of(cohort)
-                    require_unrelated(name, panel, null.basis, ends, reason)
+                for stratum in (make() for make in traits.values()):
+                    name, panel = stratum.cohort.trait.name, self._panel_of(stratum.cohort)
+                    require_unrelated(name, panel, stratum.null.basis, ends, reason)
             logger.info("No mixed model is fitted: %s.", reason)
             return {}
         logger.info(
@@ -187,9 +160,10 @@ class Relatives:
                 found |= zip(some, fits, strict=True)
         return found
 
-    def _fit_together(self, traits: Sequence[_Null]) -> list[TraitFit]:
+    def _fit_together(self, traits: Sequence[Callable[[], Stratum]]) -> list[TraitFit]:
         working, trends = [], []
-        for cohort, null in traits:
+        for stratum in (make() for make in traits):
+            cohort, null = stratum.cohort, stratum.null
             panel = self._panel_of(cohort)
             wanted = cohort.trait.kind != "quantitative" or panel.has_many_segments
             trends.append(

@@ -42,12 +42,12 @@ def scan_block(analysis: Analysis, task: tuple[Source, range]) -> Part:
     for batch in source.block.read(lambda variants: analysis.wanted.mark(variants, counts)):
         for kind, piece in _pieces(batch, analysis):
             chromosome, n_variants = piece.variants["chromosome"][0].as_py(), len(piece.variants)
-            strata = analysis.strata(source.sample_set, kind, chromosome)
+            group = analysis.group(chromosome)
             counts[SEX_LINKED] += n_variants * (kind in HEMIZYGOUS_SEX)
-            tested = strata.scanner.test(piece, analysis.genome.ploidy(kind), numbers)
+            tested = models.scanner(numbers, kind, group).test(piece, analysis.genome.ploidy(kind))
             for number in numbers:
                 if number in tested:
-                    found, stratum = tested[number], strata.traits[number]
+                    found, stratum = tested[number], models.stratum(number, kind, group)
                     if name := analysis.interact:
                         found.columns.update(interaction_columns(stratum, name, found, piece))
                     columns = _columns(found, stratum.test, kind)

@@ -1,29 +1,26 @@
 """A task's variants, read once and kept as the carriers that each trait's test needs."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gwsieve.arrays import Bools, Ints
-from gwsieve.association.crossfit import Crossfit
 from gwsieve.genotypes.fetch import Source, fetch
 from gwsieve.genotypes.genome import SINGLE_COPY, copies_scale
 from gwsieve.genotypes.vcf.block import VcfBlock
+from gwsieve.keeping import Recent
 from gwsieve.sets.carriers import CarrierFinder, RareVariants
 from gwsieve.sets.corrections import Corrections
 from gwsieve.sets.set_test import SetTest
 from gwsieve.settings import Settings
 from gwsieve.stages.null_models import Analysis
 from gwsieve.stages.sets_plan import SetTask
-
-_PREPARING = threading.Lock()
 
 
 class Home(NamedTuple):
@@ -41,22 +38,18 @@ class SetAnalysis:
         self.analysis, self.least_count = analysis, settings.mac
         self._max_maf, self._filters = settings.max_maf, (settings.geno, settings.min_info)
         self.names = [cohort.trait.name for cohort in analysis.models[0].cohorts]
+        # Threads may be on two chromosomes at once.
+        self._prepared: Recent[tuple[CarrierFinder, SetTest]] = Recent(2 * len(self.names))
 
     def on(self, home: Home, trait: int) -> tuple[CarrierFinder, SetTest] | None:
         """None where the trait has no model, as on Y without males."""
-        with _PREPARING:
-            if "_prepared" not in vars(self):  # Threads may be on two chromosomes at once.
-                self._prepared: Any = lru_cache(2 * len(self.names))(self._prepare)
-            return self._prepared(home, trait)
-
-    def _prepare(self, home: Home, trait: int) -> tuple[CarrierFinder, SetTest] | None:
-        stratum = self.analysis.models[home.sample_set].on(home.kind).traits.get(trait)
-        if stratum is None:
+        if trait not in self.analysis.models[home.sample_set].fitted(home.kind):
             return None
-        subjects, method = stratum.test.subjects, stratum.test.method
-        assert isinstance(method, Crossfit)
-        mixed = self.analysis.mixed and self.analysis.mixed[home.sample_set]
-        null = mixed.null(home.kind, home.group, trait) if mixed else method.null
+        return self._prepared.get((home, trait), partial(self._prepare, home, trait))
+
+    def _prepare(self, home: Home, trait: int) -> tuple[CarrierFinder, SetTest]:
+        stratum = self.analysis.models[home.sample_set].stratum(trait, home.kind, home.group)
+        subjects, null = stratum.test.subjects, stratum.null
         haploid = subjects.haploid | (home.kind in SINGLE_COPY)
         finder = CarrierFinder(
             subjects.columns, subjects.n_samples, haploid, self._max_maf, *self._filters

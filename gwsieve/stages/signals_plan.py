@@ -9,8 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from gwsieve.arrays import Floats, Ints
-from gwsieve.association.crossfit import Crossfit
-from gwsieve.association.null_model import NullModel
 from gwsieve.association.strata import Stratum
 from gwsieve.genotypes.genome import Genome
 from gwsieve.genotypes.regions import canonical_chromosome
@@ -36,16 +34,8 @@ class Stretch(NamedTuple):
     sample_set: int
 
     def stratum(self, analysis: Analysis, trait: int) -> Stratum:
-        return analysis.stratum(self.sample_set, self.kind, self.chromosome, trait)
-
-    def null(self, analysis: Analysis, trait: int) -> tuple[NullModel, Ints]:
-        """A trait's null model and its samples' columns, far sooner than its whole test."""
-        test = analysis.models[self.sample_set].on(self.kind).traits[trait].test
-        assert isinstance(test.method, Crossfit)
-        if analysis.mixed is None:
-            return test.method.null, test.columns
         group = analysis.group(self.chromosome)
-        return analysis.mixed[self.sample_set].null(self.kind, group, trait), test.columns
+        return analysis.models[self.sample_set].stratum(trait, self.kind, group)
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gwsieve.arrays import Ints
-from gwsieve.association.scanner import TRAITS_PER_PASS
+from gwsieve.association.strata import trait_groups
 from gwsieve.engine.parts import SavedParts
 from gwsieve.engine.run import Run
 from gwsieve.engine.workers import Workers
-from gwsieve.genotypes.blocks import variants_per_block
 from gwsieve.genotypes.fetch import Catalogue, Picks, Source, extents
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.output import write_rows
 from gwsieve.stages.plan import nothing_selected
 from gwsieve.stages.scan_task import scan_block
-
-_ROWS_PER_TASK = 500_000  # About 100 MB of results.
 
 
 @dataclass(frozen=True)
@@ -73,14 +70,16 @@ ScanStage = Callable[[Run, Workers, Inputs], Scanned]
 
 def scan_variants(run: Run, workers: Workers, inputs: Inputs) -> Scanned:
     """Write results.parquet. The `workers` share the `Analysis`."""
-    n_traits, sources = len(inputs.cohorts[0]), inputs.sources
-    groups = _trait_groups(n_traits, len(inputs.sample_sets[0].iid))
-    tasks = [(source, group) for source in sources for group in groups]
+    sources, n_samples = inputs.sources, max(len(each.iid) for each in inputs.sample_sets)
+    groups = trait_groups(len(inputs.cohorts[0]), n_samples)  # Each reads the genotypes anew.
+    tasks = [(source, group) for group in groups for source in sources]
     unit = "variants" if len(groups) == 1 else f"variants ({len(groups[0])} traits at a time)"
     sizes = [source.block.size * len(group) for source, group in tasks]
     parts = run.tables("variants", workers, scan_block, tasks, unit, sizes)
     run.lap("scan")
-    of_groups = [parts[start :: len(groups)] for start in range(len(groups))]
+    of_groups = [
+        parts[start : start + len(sources)] for start in range(0, len(tasks), len(sources))
+    ]
     scanned = Scanned(sources, of_groups[0])
     if not any(scanned.parts.n_rows):
         raise nothing_selected(inputs.files, inputs.wanted.regions, scanned.left_out)
@@ -91,10 +90,3 @@ def scan_variants(run: Run, workers: Workers, inputs: Inputs) -> Scanned:
     ]
     write_rows(run, parts.table(0, 0).schema, traits)
     return scanned
-
-
-def _trait_groups(n_traits: int, n_samples: int) -> list[range]:
-    """The traits of one task. Each group reads the genotypes anew, but its rows stay few."""
-    n_passes = max(_ROWS_PER_TASK // (variants_per_block(n_samples) * TRAITS_PER_PASS), 1)
-    size = n_passes * TRAITS_PER_PASS
-    return [range(start, min(start + size, n_traits)) for start in range(0, n_traits, size)]

@@ -1,12 +1,12 @@
 """Cox's proportional hazards model, with ties, delayed entry, strata and an offset."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
+from gwsieve.keeping import lazy
 from gwsieve.stats.risk_sets import RiskSets, Ties
 
 _MAX_STEPS = 100
@@ -35,11 +35,11 @@ class _Point:
     def moved(self, change: Floats) -> "_Point":
         return _Point(self.risk_sets, self.predictor + change)
 
-    @cached_property
+    @lazy
     def expected(self) -> Floats:
         return np.maximum(self.risk * self.risk_sets.exposures(1 / self.totals), 0)
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         residuals = -self.expected
         residuals[self.risk_sets.events] += 1

@@ -1,11 +1,11 @@
 """Logistic regression, by maximum likelihood or with Firth's penalty."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from gwsieve.arrays import Floats
+from gwsieve.keeping import lazy
 
 _MAX_STEPS = 200
 
@@ -24,7 +24,7 @@ class LogisticFit:
     def variance(self) -> Floats:
         return self.probability * (1 - self.probability)
 
-    @cached_property
+    @lazy
     def leverage(self) -> Floats:
         whitened = np.linalg.inv(np.linalg.cholesky(self.information)) @ self.columns
         return np.einsum("ji,ji->i", whitened, whitened) * self.variance

@@ -1,12 +1,12 @@
 """A trait's regression on an orthogonal basis: linear, logistic or Cox."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats
+from gwsieve.keeping import lazy
 from gwsieve.stats.baseline import log_baseline, mean_by_entry
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.logistic import LogisticFit, fit_logistic
@@ -49,9 +49,10 @@ def regress(trait: Trait, basis: Floats) -> Regression:
     return Logistic(trait, basis) if trait.kind == "binary" else Linear(trait, basis)
 
 
-def project_off(basis: Floats, columns: Floats) -> Floats:
+def project_off(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """What an orthogonal basis leaves of a column, or of each row of `columns`."""
-    return columns - (columns @ basis.T / basis.shape[1]) @ basis
+    fit = (columns @ basis.T / basis.shape[1]) @ basis
+    return np.subtract(columns, fit, out=fit)
 
 
 def extend_basis(basis: Floats, columns: Floats) -> Floats:
@@ -114,7 +115,7 @@ class Logistic:
         self.fitted, self.residual = self._fit.probability, self._y - self._fit.probability
         self.variance = self._fit.variance
 
-    @cached_property
+    @lazy
     def firth(self) -> LogisticFit:
         """The fit under Firth's penalty, from which effects are measured."""
         separated = self.variance.min() < _SURE

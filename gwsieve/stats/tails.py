@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from gwsieve.arrays import Floats, Ints
-from gwsieve.stats.tails_kernels import normal_tails, saddlepoint_tails
+from gwsieve.stats.tails_kernels import bin_ordered, normal_tails, saddlepoint_tails
 
 NORMAL_UP_TO = 2.0
 POWERS = np.arange(2, 8)
 
 _VALUE_STEPS, _RANK_STEPS = 64, 64
-_GRID = np.linspace(-1, 1, 257)
+_GRID = np.linspace(0, 1, 129)[1:]  # Of each sign.
 # The largest tilt, times the residual at that edge. Further out, a small error in a score would
 # be a large one in its p-value.
 _REACH = 30.0
@@ -29,7 +29,7 @@ class Cumulants:
 
     def __init__(self, residuals: Iterable[np.ndarray]) -> None:
         self._bins = np.array([_bin(column) for column in residuals])
-        self._tables = np.array([_tabulate(values, counts) for values, counts in self._bins])
+        self._tables = _tabulate(*self._bins.swapaxes(0, 1))
 
     def log_p(
         self,
@@ -68,31 +68,27 @@ def _bin(residual: np.ndarray) -> Floats:
 
     Bins are narrow both in value and, towards the ends, in rank. Spare ones are empty.
     """
-    ordered, n = np.sort(residual).astype(float), len(residual)
-    low, high = np.sign(ordered[[0, -1]]) * np.sqrt(np.abs(ordered[[0, -1]]))
-    roots = np.linspace(low, high, _VALUE_STEPS)
-    by_value = np.searchsorted(ordered, roots * np.abs(roots))
-    by_rank = n / (1 + float(n) ** np.linspace(-1, 1, _RANK_STEPS))
-    starts = np.unique(np.r_[0, by_value[1:], by_rank.round().astype(int)].clip(0, n - 1))
-    counts = np.diff(starts, append=n)
-    values = np.add.reduceat(ordered, starts) / counts - ordered.mean()
-    values /= np.sqrt(counts @ values**2 / n)
-    spare = (0, _VALUE_STEPS + _RANK_STEPS - len(values))
-    return np.array([np.pad(values, spare, "edge"), np.pad(counts, spare)])
+    bins = np.zeros((2, _VALUE_STEPS + _RANK_STEPS))
+    bin_ordered(np.sort(residual).astype(float), _VALUE_STEPS, bins)
+    return bins
 
 
 def _tabulate(values: Floats, counts: Floats) -> Floats:
-    """Rows of t, K(t), K'(t) and K''(t), on a grid fine enough at 0 for the largest residual."""
-    edge = np.where(_GRID > 0, values[-1], values[0])
-    scale = 2 * np.abs(values).max()
-    t = np.sinh(_GRID * np.arcsinh(_REACH * scale / np.abs(edge))) / scale
-    tilted = counts / counts.sum() * np.exp(t[:, None] * (values - edge[:, None]))
-    total = tilted.sum(axis=1)
-    mean = tilted @ values / total
-    variance = np.einsum("tv,tv->t", tilted, (values - mean[:, None]) ** 2) / total
-    table = np.column_stack([t, np.log(total) + t * edge, mean, variance])
-    table[len(t) // 2] = 0, 0, 0, 1
-    return table
+    """For each column's bins, rows of t, K(t), K'(t) and K''(t).
+
+    The grid is fine enough at 0 for the largest residual.
+    """
+    scale = 2 * np.abs(values).max(axis=1, keepdims=True)
+    shares, halves = counts / counts.sum(axis=1, keepdims=True), []
+    for edge, grid in (values[:, :1], -_GRID[::-1]), (values[:, -1:], _GRID):
+        t, gaps = np.sinh(grid * np.arcsinh(_REACH * scale / np.abs(edge))) / scale, values - edge
+        terms = np.stack([shares, shares * gaps, shares * gaps**2], axis=2)
+        sums = [np.exp(np.outer(*pair)) @ own for *pair, own in zip(t, gaps, terms, strict=True)]
+        total, first, second = np.transpose(sums, (2, 0, 1))
+        mean = first / total
+        rows = t, np.log(total) + t * edge, edge + mean, second / total - mean**2
+        halves.append(np.stack(rows, axis=2))
+    return np.hstack([halves[0], np.tile([0.0, 0, 0, 1], (len(values), 1, 1)), halves[1]])
 
 
 def power_sums(weights: Floats) -> Floats:

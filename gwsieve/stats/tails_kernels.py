@@ -28,6 +28,30 @@ def log_normal_tail(z: float) -> float:
     return -0.5 * z * z - math.log(z * math.sqrt(2 * math.pi)) + math.log1p(3 / z**4 - 1 / z**2)
 
 
+@kernel(error_model="numpy")
+def bin_ordered(ordered: Floats, n_by_value: int, bins: Floats) -> None:
+    """Fill zero `bins` with standardised means and counts. Those not cut by value go by rank."""
+    n = len(ordered)
+    low, high = [math.copysign(math.sqrt(abs(ordered[end])), ordered[end]) for end in (0, -1)]
+    roots = np.linspace(low, high, n_by_value)
+    by_rank = n / (1 + float(n) ** np.linspace(-1, 1, bins.shape[1] - n_by_value))
+    is_start = np.zeros(n + 1, np.bool_)
+    for start in np.searchsorted(ordered, roots[1:] * np.abs(roots[1:])):
+        is_start[min(start, n - 1)] = True
+    for rank in by_rank:
+        is_start[min(int(np.rint(rank)), n - 1)] = True
+    is_start[0] = is_start[n] = True
+    edges, mean, squares = np.flatnonzero(is_start), ordered.mean(), 0.0
+    for b in range(len(edges) - 1):
+        bins[0, b], bins[1, b] = (
+            ordered[edges[b] : edges[b + 1]].mean() - mean,
+            edges[b + 1] - edges[b],
+        )
+        squares += bins[1, b] * bins[0, b] ** 2
+    bins[0, len(edges) - 1 :] = bins[0, len(edges) - 2]
+    bins[0] /= math.sqrt(squares / n)
+
+
 @kernel(inline="always")
 def _row(tables: Floats, table: int, row: int) -> tuple:
     """A tuple, since counting the references to a view would cost more than the arithmetic."""

@@ -149,7 +149,7 @@ def sum_calls(
             _add_rare(bits, ends, panels[panel, 64 * first :], panel, sums)
         pair = 0
         while n_common and pair < short.shape[1]:
-            n_vectors = 1 + short[first : first + n_words, pair].any()
+            n_vectors = 2 if short[first : first + n_words, pair].any() else 1
             for word in range(n_words):
                 sample, own = 64 * (first + word), common_masks[word]
                 if short[first + word, pair]:

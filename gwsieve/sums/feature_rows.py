@@ -1,6 +1,6 @@
 """The scan's one pass over the genotypes, which gives their class sums."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,14 +13,6 @@ from gwsieve.sums.layout_kernels import gather_planes, is_in_steps, largest_sums
 
 _PANEL_WIDTHS = (2 * LANES, 3 * LANES)  # Wider rows would overflow the registers.
 _DOSAGE_PROBES = 256
-
-
-def in_steps(features: Singles, lots: Singles) -> Singles:
-    """Round features of variance 1 so that they sum twice as fast. It moves a z by about 0.002.
-
-    `lots` are uniform from 0 to 1. Rounding by them keeps the errors from following any covariate.
-    """
-    return np.copysign(np.floor(np.abs(features) * STEPS + lots) / STEPS, features)
 
 
 class FeatureRows:
@@ -52,7 +44,7 @@ class FeatureRows:
         for panel, start in zip(self._values, range(0, len(order), self._width), strict=True):
             values = np.array([singles[k] for k in order[start : start + self._width]])
             panel[columns, : len(values)] = values.T
-        self._short = self._fits_shorts(np.count_nonzero(~stepped))
+        self._short = self._fits_shorts(int(np.sum(~stepped)))
         used = np.zeros(shape[1], bool)
         used[columns] = True
         self._used = np.packbits(used, bitorder="little").view(np.uint64)
@@ -116,3 +108,22 @@ class FeatureRows:
         flipped = np.nansum(dosages[:, probes] - 1, axis=1) > 0
         sum_dosages(dosages, self._used, flipped, self._panels, sums)
         return flipped
+
+
+class SharedRows:
+    """Several users' features in the same samples. One that they share is summed once."""
+
+    def __init__(
+        self, features: Iterable[Sequence[np.ndarray]], columns: Ints, n_samples: int
+    ) -> None:
+        distinct: dict[bytes, int] = {}
+        self._places = []
+        for own in features:
+            contents = (feature.astype(np.float32, copy=False).tobytes() for feature in own)
+            self._places.append(np.array([distinct.setdefault(c, len(distinct)) for c in contents]))
+        shared = [np.frombuffer(content, np.float32) for content in distinct]
+        self._rows = FeatureRows(shared, columns, n_samples)
+
+    def class_sums(self, genotypes: Bytes | Singles) -> Iterator[ClassSums]:
+        """Each user's, in turn."""
+        return self._rows.class_sums_of(genotypes, self._places)

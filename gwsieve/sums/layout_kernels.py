@@ -10,11 +10,27 @@ _BLOCK = 64
 
 
 @kernel()
+def in_steps(features: Singles, lots: Singles) -> Singles:
+    """Round rows of variance 1 so that they sum sooner. It moves a z by about 0.002.
+
+    `lots` are uniform from 0 to 1. Rounding by them keeps the errors from following any covariate.
+    """
+    rounded, steps = np.empty_like(features), np.float32(STEPS)
+    for row in range(len(features)):
+        for sample in range(len(lots)):
+            value = features[row, sample]
+            size = np.floor(abs(value) * steps + lots[sample]) / steps
+            rounded[row, sample] = -size if value < 0 else size
+    return rounded
+
+
+@kernel()
 def is_in_steps(feature: Singles) -> bool:
-    for value in feature:  # noqa: SIM110 (numba has no generator expressions)
-        if np.rint(value * STEPS) != value * STEPS:
-            return False
-    return True
+    n_between = 0
+    for sample in range(len(feature)):
+        steps = feature[sample] * np.float32(STEPS)
+        n_between += np.floor(steps) != steps
+    return n_between == 0
 
 
 @kernel(fastmath=True)

@@ -9,19 +9,19 @@ from scipy.special import stdtr
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.adjusted import adjust
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.alleles import Filters
 from gwsieve.association.calibration import calibrate
 from gwsieve.association.effects import Slopes
 from gwsieve.association.marker_scores import score_markers
 from gwsieve.association.method import Subjects
-from gwsieve.association.null_model import covariate_basis
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import METHODS, Tested, TraitTest
 from gwsieve.genotypes.protocol import Batch
 from gwsieve.stats.regressions import project_off
 from gwsieve.sums.class_sums import ADDITIVE
 from gwsieve.sums.feature_rows import FeatureRows
-from gwsieve.variables import Trait, Variable, design_matrix
+from gwsieve.variables import Trait, Variable
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class OneTrait:
         n = len(trait.values)
         first_half = rng.permutation(n) < n // 2
         haploid = np.zeros(n, bool) if haploid is None else haploid
-        subjects = Subjects(trait, covariates, np.arange(n), n, first_half, haploid, hidden_sex)
-        self.method = METHODS[method].fit(subjects, seed)
+        subjects = Subjects(trait, np.arange(n), n, first_half, haploid, hidden_sex)
+        self.method = METHODS[method].fit(subjects, Adjustment(covariates, trait), seed)
         if not effects:  # Least squares is quicker than odds and hazard ratios that nobody reads.
             self.method.estimator = Slopes(self.method.null, self.method.null.residual.std())
         self._test = TraitTest(subjects, self.method, filters)
@@ -63,7 +63,7 @@ class OneTrait:
     def calibrate(self, markers: np.ndarray) -> None:
         """Calibrate at these variants, taken to lie on 20 chromosomes in turn."""
         test, stretches = self._test, np.arange(len(markers)) * 20 // len(markers)
-        scores = score_markers(self.method, test.columns, test.n_samples, [markers])
+        (scores,) = score_markers([self.method], test.columns, test.n_samples, [markers])
         calibration = calibrate(scores, self.method.owners, stretches)
         self.method = self.method.refitted(replace(self.method.null, calibration=calibration))
         self._scanner = Scanner({0: test.using(self.method)})
@@ -79,7 +79,7 @@ class OneTrait:
 def least_squares(trait: Trait, covariates: Sequence[Variable]) -> Callable[[np.ndarray], Floats]:
     """The t-test of the additive coding that a linear scan makes; for survival, on the events."""
     n = len(trait.values)
-    basis = covariate_basis(trait, design_matrix(covariates, n))
+    basis = Adjustment(covariates, trait).basis
     residual = project_off(basis, trait.values if trait.event is None else trait.event * 1.0)
     rows = FeatureRows([*basis, residual / np.linalg.norm(residual)], np.arange(n), n)
     freedom = n - len(basis) - 1

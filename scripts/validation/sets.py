@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from gwsieve.arrays import Bytes, Floats, Ints
-from gwsieve.association.left_out import WHOLE_GENOME
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.null_model import NullModel, fit_null_model
+from gwsieve.association.strata import WHOLE_GENOME
 from gwsieve.genotypes.packing import pack, unpack
 from gwsieve.genotypes.protocol import MISSING
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
@@ -70,7 +71,7 @@ def draw_covariates(rng: Rng, sex_share: float = 0.5) -> tuple[list[Variable], F
 
 
 def fit(rng: Rng, trait: Trait, covariates: list[Variable]) -> NullModel:
-    return fit_null_model(trait, covariates, rng.permutation(N) < N // 2, 0)
+    return fit_null_model(trait, Adjustment(covariates, trait), rng.permutation(N) < N // 2, 0)
 
 
 def normal(rng: Rng, shift: Floats) -> Trait:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.null_model import fit_null_model
 from gwsieve.genotypes.packing import pack
 from gwsieve.sets.carriers import CarrierFinder
@@ -14,7 +15,7 @@ def run_sets():
 
     def run(trait, covariates, genes, max_maf=0.01):
         n = len(trait.values)
-        null = fit_null_model(trait, covariates, np.arange(n) % 2 == 0, 0)
+        null = fit_null_model(trait, Adjustment(covariates, trait), np.arange(n) % 2 == 0, 0)
         finder = CarrierFinder(np.arange(n), n, np.zeros(n, bool), max_maf)
         variants, missing = finder.find(pack(np.vstack(genes)))
         rare, owners = variants.count > 0, np.arange(len(genes)).repeat([len(g) for g in genes])

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gwsieve.genotypes.packing import pack
-from gwsieve.sums.feature_rows import FeatureRows, in_steps
+from gwsieve.sums.feature_rows import FeatureRows
+from gwsieve.sums.layout_kernels import in_steps
 
 CODINGS = [(1, 2), (1, 1), (0, 1), (1, 0)]
 
@@ -89,5 +90,5 @@ def test_sums_of_steps_are_exact_up_to_and_past_what_sixteen_bits_hold(size):
 
 def test_rounding_to_steps_favours_no_group():
     values = np.repeat([-0.3, 0.001, 1.7], 100_000).astype(np.float32)
-    rounded = in_steps(values, np.random.default_rng(0).random(len(values), np.float32))
+    rounded = in_steps(values[None], np.random.default_rng(0).random(len(values), np.float32))
     assert (rounded - values).reshape(3, -1).mean(axis=1) == pytest.approx(0, abs=3e-5)

@@ -14,13 +14,14 @@ import numpy as np
 from scipy.special import stdtr
 
 from gwsieve.arrays import Floats
+from gwsieve.association.adjustment import Adjustment
 from gwsieve.association.directions import (
     Direction,
     covariate_directions,
     fitted_direction,
     only_adjusts,
 )
-from gwsieve.association.null_model import MAX_DIRECTIONS, NullModel, covariate_basis
+from gwsieve.association.null_model import MAX_DIRECTIONS, NullModel
 from gwsieve.association.strong_effects import strong_log_p, understated
 from gwsieve.errors import InputError
 from gwsieve.sieve.out_of_sample import out_of_sample_predictions
@@ -58,7 +59,7 @@ class ResidualScores:
         first_half = np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
         self._predict = partial(out_of_sample_predictions, inputs, first_half=first_half, seed=seed)
 
-        basis = linear = covariate_basis(response, design_matrix(as_categories(adjust), n_rows))
+        basis = linear = Adjustment(as_categories(adjust), response).basis
         self._is_adjusted = bool(inputs.size)
         if self._is_adjusted:
             terms = adjusting_terms(adjust, n_rows)
