@@ -97,7 +97,7 @@ class AddedTerms:
             return np.nan
         fit, binary = self._fit, self._null.trait.kind == "binary"
         weights = np.array([direction.weight for direction in directions] or [1])
-        added, residual = on_score_scale(fit, self._basis, terms)
+        added, residual = on_score_scale(fit, fit.leave(terms))
         spread = np.sqrt(fit.variance).mean() if binary else 1
         new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
         added = added[new]

@@ -22,8 +22,8 @@ from gwsieve.stats.regressions import (
     Cox,
     Regression,
     extend_basis,
+    leaving,
     project_off,
-    project_off_weighted,
     regress,
     restrict_basis,
 )
@@ -55,7 +55,7 @@ class NullModel:
     left_out : LeftOut or None
         The mixed model for one chromosome. `regression` knows nothing of it, but `residual` does.
     learned : float array or None
-        The rows that fitting added to the covariates' basis.
+        The regression's predictor, then the rows that fitting added to the covariates' basis.
     """
 
     trait: Trait
@@ -91,7 +91,7 @@ class NullModel:
             return fit.residual
         variance = self.expected_variance
         working = weights * (fit.residual / variance - self.left_out.prediction)
-        return variance * project_off_weighted(self.basis, working, variance)
+        return variance * leaving(self.basis, variance)(working)
 
     @property
     def widening(self) -> float:
@@ -129,7 +129,8 @@ class NullModel:
         trait, basis = self.trait.take(rows), restrict_basis(self.basis, rows)
         directions = tuple(replace(d, values=d.values[rows]) for d in self.directions)
         left_out = self.left_out and self.left_out.take(rows)
-        refitted = replace(self, trait=trait, basis=basis, regression=regress(trait, basis))
+        regression = regress(trait, basis, self.regression.predictor[rows])
+        refitted = replace(self, trait=trait, basis=basis, regression=regression)
         return replace(refitted, directions=directions, left_out=left_out)
 
     def under(self, left_out: LeftOut | None) -> "NullModel":
@@ -139,7 +140,7 @@ class NullModel:
     def given(self, columns: Floats) -> "NullModel":
         """The model refitted with these rows in its basis too, and the network as it is."""
         basis = extend_basis(self.basis, columns)
-        regression = regress(self.trait, basis)
+        regression = regress(self.trait, basis, self.regression.predictor)
         directions = _centred(self.directions, regression.residual)
         return replace(self, basis=basis, regression=regression, directions=directions)
 
@@ -159,13 +160,14 @@ def fit_null_model(trait: Trait, adjustment: Adjustment, first_half: Bools, seed
             adjustment.directions[MAX_DIRECTIONS - 1].covariate,
             MAX_DIRECTIONS,
         )
+    regression = regress(trait, basis)
     if useful:
         prediction = out_of_sample_predictions(inputs, _target(trait), first_half, seed)
-        if _adds_something(trait, basis, prediction):
+        if _adds_something(basis, regression, prediction):
             basis = extend_basis(basis, prediction[None])
     if trait.strata is not None and len(codes := np.unique(trait.strata)) <= _MOST_STRATA_COLUMNS:
         basis = extend_basis(basis, 1.0 * (trait.strata == codes[:, None]))
-    basis, regression = _regress_with_curvature(trait, basis, inputs)
+    basis, regression = _regress_with_curvature(trait, basis, inputs, regression.predictor)
     for covariate, indicators in groups_that_matter(useful.values(), basis, regression):
         log.info(
             "%s: the %d values of %r matter beyond a curve, so each is adjusted for as a group.",
@@ -174,32 +176,29 @@ def fit_null_model(trait: Trait, adjustment: Adjustment, first_half: Bools, seed
             covariate.name,
         )
         basis = extend_basis(basis, indicators)
-        regression = regress(trait, basis)
+        regression = regress(trait, basis, regression.predictor)
     squares = regression.residual**2
     if np.sqrt(squares.mean()) <= _NOISE * (trait.values.std() if trait.event is None else 1):
         raise InputError(
             f"The covariates explain {trait.name!r} completely, which leaves nothing to test. "
             "Leave out the covariate that repeats it."
         )
-    return _assemble(trait, adjustment, basis, regression)
+    learned = np.vstack([regression.predictor, basis[len(adjustment.basis) :]])
+    return rebuild_null_model(trait, adjustment, learned)
 
 
 def rebuild_null_model(trait: Trait, adjustment: Adjustment, learned: Floats) -> NullModel:
-    """The model that `learned` these rows of its basis."""
-    basis = np.vstack([adjustment.basis, learned]) if len(learned) else adjustment.basis
-    return _assemble(trait, adjustment, basis, regress(trait, basis))
-
-
-def _assemble(
-    trait: Trait, adjustment: Adjustment, basis: Floats, regression: Regression
-) -> NullModel:
+    """The model again, to the last bit, from what it `learned`."""
+    basis = np.vstack([adjustment.basis, learned[1:]]) if len(learned) > 1 else adjustment.basis
+    regression = regress(trait, basis, learned[0])
     directions = adjustment.directions[:MAX_DIRECTIONS]
     if adjustment.useful:
         target = _target(trait)
         directions.append(fitted_direction(target - project_off(adjustment.basis, target)))
-    centred, learned = _centred(directions, regression.residual), basis[len(adjustment.basis) :]
-    redundant = adjustment.design.redundant
-    return NullModel(trait, basis, regression, centred, redundant, learned=learned.copy())
+    centred = _centred(directions, regression.residual)
+    return NullModel(
+        trait, basis, regression, centred, adjustment.design.redundant, learned=learned
+    )
 
 
 def _target(trait: Trait) -> Floats:
@@ -216,17 +215,17 @@ def _centred(directions: Sequence[Direction], residual: Floats) -> tuple[Directi
     return tuple(d for d in centred if shares @ d.values**2 > _NOISE**2)
 
 
-def _adds_something(trait: Trait, basis: Floats, prediction: Floats) -> bool:
+def _adds_something(basis: Floats, regression: Regression, prediction: Floats) -> bool:
     """Whether a prediction follows what `basis` leaves, by a standard error.
 
     One that does not is noise, which would only make a small study's results depend on the seed.
     """
-    products = project_off(basis, prediction) * regress(trait, basis).residual
+    products = project_off(basis, prediction) * regression.residual
     return bool(products.sum() > np.linalg.norm(products))
 
 
 def _regress_with_curvature(
-    trait: Trait, basis: Floats, inputs: Floats
+    trait: Trait, basis: Floats, inputs: Floats, near: Floats
 ) -> tuple[Floats, Regression]:
     """Regress on `basis`, and on the squares and products of `inputs` that it plainly misses.
 
@@ -235,7 +234,7 @@ def _regress_with_curvature(
     Each round adds one column: the sum of such terms, each with its own slope.
     """
     n_samples, n_inputs = inputs.shape
-    regression = regress(trait, basis)
+    regression = regress(trait, basis, near)
     squares = inputs**2
     spreads = squares.T @ squares - (inputs.T @ inputs) ** 2 / n_samples + 1e-3 * n_samples
     limit = chdtri(1, _CURVATURE_CHANCE / max(math.comb(n_inputs + 1, 2), 1))
@@ -246,5 +245,5 @@ def _regress_with_curvature(
             break
         curve = np.vecdot(inputs @ (missed * scores / spreads), inputs)
         basis = extend_basis(basis, curve[None])
-        regression = regress(trait, basis)
+        regression = regress(trait, basis, regression.predictor)
     return basis, regression

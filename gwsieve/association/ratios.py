@@ -18,6 +18,7 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.association.ratios_kernels import FIRTH, LOG_F, NONE, fit_cells, gather_cells
 from gwsieve.association.scores import Scores
 from gwsieve.keeping import lazy
+from gwsieve.stats.newton import weighted_products
 from gwsieve.stats.regressions import Cox, Logistic
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
@@ -57,7 +58,10 @@ class Ratios:
         self._weights, self._total = weights, weights.sum()
         self._skew = weights @ (1 - 2 * self._probability) / self._total
         self._error_scale = np.sqrt(self._total / variance.sum())
-        self._curvature = (null.basis * weights) @ null.basis.T
+        self._curvature = weighted_products(null.basis, weights)
+        self._columns_per_case = per_case = len(self._curvature) / self._total
+        # Firth's weights already allow for the first power.
+        self._crowding = per_case**2 / 4 if self._firth else per_case / 3
 
     def features(self) -> list[Floats]:
         shares = (np.interp(self._probability, self._nodes, at) for at in np.eye(len(self._nodes)))
@@ -99,10 +103,11 @@ class Ratios:
             np.column_stack([share * sums.called(_RESIDUAL), score]),
             penalties,
         )
-        z, predicted = np.abs(beta / error), fit.predicted + len(self._curvature) / self._total
+        z, predicted = np.abs(beta / error), fit.predicted + self._columns_per_case
         curve = np.abs(beta - score / information) / error
         missing = 1 - sums.called(_NODES).sum(axis=0) / self._total
         doubt = curve * (1 - share + 0.02)  # The nodes' own error is about 2%.
+        doubt += (z + 0.5) * self._crowding
         doubt += z * np.minimum(fit.predicted, np.sqrt(predicted * error**2 * 2))  # Unweighted fit.
         unfitted = predicted - fit.predicted * (sums.filled.slots >= 0 if sums.filled else 0)
         return beta, error, doubt + np.sqrt(np.abs(missing) * unfitted)
@@ -124,10 +129,12 @@ class Ratios:
         self, scores: Scores, sums: ClassSums, beta: Floats, error: Floats
     ) -> Floats:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
-        z, crowding = np.abs(beta / error), len(self._curvature) / self._total
-        # Firth's weights already allow for the first power of the columns per case.
-        relative = (crowding**2 / 4 if self._firth else crowding / 3) + z**2 / self._total / 8
-        relative += scores.adjusted[0].predicted * (np.abs(beta) + error) / 3
+        z, shift = np.abs(beta / error), np.abs(beta) * (0.025 if self._firth else 0.08)
+        relative = (
+            np.minimum(self._crowding, self._columns_per_case * shift) + z**2 / self._total / 8
+        )
+        by_chance = len(self._curvature) / len(self._weights)
+        relative += (scores.adjusted[0].predicted - by_chance).clip(0) * (np.abs(beta) + error) / 3
         relative += sums.centred_squares(ADDITIVE, _BASELINE) * error**2 / 4
         doubt = (z + 0.5) * relative
         if sums.filled:

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwsieve.arrays import Bools, Bytes, Ints, Singles
+from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import pack, packed_width, unpack
-from gwsieve.genotypes.protocol import Batch, Block, Select
+from gwsieve.genotypes.protocol import Batch, Block, Divisible, Select
 from gwsieve.genotypes.regions import Region, canonical_chromosome, in_regions
+
+_LEEWAY = 0.02  # Of a block: its records differ in length.
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,26 @@ class Picks:
         Ascending: their places among the block's selected rows that have one of `ids`.
     targets : int array
         Their places in what `fetch_picks` returns.
+    shares : float array
+        For each of the rows with one of `ids`, about how far through the block it lies.
     """
 
     source: Source
     ids: pa.Array
     among: Ints
     targets: Ints
+    shares: Floats
+
+    def likely_pieces(self) -> list[Block]:
+        """Where the rows should be, in a block that has to be inflated to find them."""
+        block = self.source.block
+        if not isinstance(block, Divisible):
+            return [block]
+        ends = (self.shares[:, None] + [-_LEEWAY, _LEEWAY]) * block.n_slices + [-1, 2]
+        firsts, stops = ends.astype(int).clip(0, block.n_slices).T
+        apart = firsts[1:] > stops[:-1]
+        runs = zip(firsts[np.r_[True, apart]], stops[np.r_[apart, True]], strict=True)
+        return [block.slice(int(first), int(stop - first)) for first, stop in runs]
 
 
 def fetch(
@@ -74,17 +90,21 @@ def fetch_picks(
     n_rows = sum(len(each.among) for each in picks)
     found: np.ndarray = np.zeros((n_rows, packed_width(n_samples)), np.uint8)
     for each in picks:
-        seen = 0
-        for batch in each.source.block.read(partial(_named_and_selected, each.ids, select)):
-            here = slice(*np.searchsorted(each.among, [seen, seen + len(batch.genotypes)]))
-            genotypes, rows = batch.genotypes, each.among[here] - seen
-            seen += len(genotypes)
-            genotypes = genotypes[rows] if len(rows) < len(genotypes) else genotypes
-            if as_calls and genotypes.dtype != np.uint8:
-                genotypes = pack(np.rint(genotypes))
-            if genotypes.dtype != found.dtype:
-                found, genotypes = unpack(found, n_samples), unpack(genotypes, n_samples)
-            found[each.targets[here]] = genotypes
+        named = partial(_named_and_selected, each.ids, select)
+        for blocks in each.likely_pieces(), [each.source.block]:
+            seen = 0
+            for batch in (batch for block in blocks for batch in block.read(named)):
+                here = slice(*np.searchsorted(each.among, [seen, seen + len(batch.genotypes)]))
+                genotypes, rows = batch.genotypes, each.among[here] - seen
+                seen += len(genotypes)
+                genotypes = genotypes[rows] if len(rows) < len(genotypes) else genotypes
+                if as_calls and genotypes.dtype != np.uint8:
+                    genotypes = pack(np.rint(genotypes))
+                if genotypes.dtype != found.dtype:
+                    found, genotypes = unpack(found, n_samples), unpack(genotypes, n_samples)
+                found[each.targets[here]] = genotypes
+            if seen == len(each.shares):
+                break
     return found
 
 

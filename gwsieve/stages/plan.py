@@ -10,12 +10,15 @@ from gwsieve.arrays import Bools
 from gwsieve.association.trait_test import METHODS
 from gwsieve.cohort.lists import read_variant_ids
 from gwsieve.errors import InputError
+from gwsieve.genotypes.blocks import variants_per_block
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.protocol import GenotypeFile, Samples
 from gwsieve.genotypes.regions import Region, in_regions
 from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
 from gwsieve.tables.names import listing
+
+_FEW_BLOCKS = 4
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ def plan_sources(
     sources, sample_sets = plan_blocks(files, regions, sizes)
     if not sources:
         raise nothing_selected(files, regions, {})
+    if len(sources) < _FEW_BLOCKS and not any(sizes):  # Threads would idle, however slow the trait.
+        sizes = [variants_per_block(len(f.samples.iid)) // (2 * _FEW_BLOCKS) for f in files]
+        sources = max(sources, plan_blocks(files, regions, sizes)[0], key=len)
     return sources, sample_sets
 
 

@@ -50,8 +50,9 @@ class Scanned:
             targets, ids = order[blocks == block], self._ids(block)
             offsets = rows[targets] - self._starts[block]
             named = ids.take(offsets)
-            among = np.searchsorted(np.flatnonzero(pc.is_in(ids, named)), offsets)
-            picks.append(Picks(self.sources[block], named, among, targets))
+            alike = np.flatnonzero(pc.is_in(ids, named))
+            among = np.searchsorted(alike, offsets)
+            picks.append(Picks(self.sources[block], named, among, targets, alike / len(ids)))
         return picks
 
     @cached_property

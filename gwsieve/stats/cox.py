@@ -1,23 +1,26 @@
 """Cox's proportional hazards model, with ties, delayed entry, strata and an offset."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.keeping import lazy
+from gwsieve.stats.newton import best_step, weighted_products
 from gwsieve.stats.risk_sets import RiskSets, Ties
 
 _MAX_STEPS = 100
-_MAX_HALVINGS = 50
 _CONVERGED = 1e-10  # Twice the log likelihood that one more Newton step would gain.
 _REFITTED = 1e-4  # The same for the other coefficients in a refit: 0.01 standard errors.
 _MAX_RISK = 1e100
 _DIVERGED = 10.0  # A log hazard ratio that only a likelihood with no maximum reaches.
-_LONGEST_STEP = 2.0  # For an added column: Newton overshoots badly for a rare group.
+_SHORT_STEP, _LONGEST_STEP = (
+    0.1,
+    2.0,
+)  # For an added column: Newton overshoots badly for a rare group.
 _CHI_SQUARE_95 = 3.841458820694124
-_CHUNK_ROWS = 4_096
 
 
 class _Point:
@@ -57,11 +60,7 @@ class _Point:
     def information(self, columns: Floats) -> Floats:
         means = np.array([self.means(column) for column in columns])
         means = means.reshape(len(columns), len(self.totals))
-        information, root = -(means @ means.T), np.sqrt(self.expected)
-        for start in range(0, len(root), _CHUNK_ROWS):
-            scaled = columns[:, start : start + _CHUNK_ROWS] * root[start : start + _CHUNK_ROWS]
-            information += scaled @ scaled.T
-        return information
+        return weighted_products(columns, self.expected) - means @ means.T
 
 
 class _Maximum(NamedTuple):
@@ -86,7 +85,7 @@ class Refit:
         all but `likelihood_ratio`.
     """
 
-    def __init__(self, model: "CoxModel", column: Floats) -> None:
+    def __init__(self, model: "CoxModel", column: Floats, guess: float = 0.0) -> None:
         null = model._point
         column = column - column.mean()
         curved = null.curvature(column)
@@ -97,7 +96,7 @@ class Refit:
         if not column @ curved - border @ explained > 1e-10 * (column**2 @ null.expected):
             return
         adjusted = column - explained @ model._columns
-        self._fit(model, adjusted)
+        self._fit(model, adjusted, guess)
         self.likelihood_ratio = max(2 * (self._point.log_likelihood - null.log_likelihood), 0.0)
         if abs(self.estimate) > _DIVERGED:
             self.penalised = True
@@ -128,15 +127,18 @@ class Refit:
 
         return end(-2 * self.standard_error), end(2 * self.standard_error)
 
-    def _fit(self, model: "CoxModel", adjusted: Floats) -> None:
+    def _fit(self, model: "CoxModel", adjusted: Floats, guess: float = 0.0) -> None:
         """Maximise over a few directions, so that no step needs the Hessian of a wide model.
 
         The adjusted column alone is usually enough. Where the other coefficients could still
         raise the likelihood, or explain more of the column, those directions join it.
         """
         directions, point, estimate = adjusted[None], model._point, 0.0
+        if guess and (trial := point.moved(guess * adjusted)).log_likelihood > point.log_likelihood:
+            point, estimate = trial, guess
+        tolerance = _REFITTED if estimate else 0.0  # A scan has a guess, and many to refit.
         for _ in range(_MAX_STEPS):
-            fit = _maximise(point, directions, added=estimate, penalised=self.penalised)
+            fit = _maximise(point, directions, estimate, self.penalised, tolerance)
             point, variance = fit.point, fit.covariance[0, 0]
             estimate += fit.coefficients[0]
             tangent = fit.covariance[0] / variance @ directions
@@ -169,6 +171,8 @@ class CoxModel:
         The time after which each row is at risk, and a code for its baseline hazard.
     offset : float array, optional
         A known part of the log hazard.
+    start : float array, optional
+        A guess at the coefficients.
     """
 
     def __init__(
@@ -180,6 +184,7 @@ class CoxModel:
         entry: Floats | None = None,
         strata: Ints | None = None,
         offset: Floats | None = None,
+        start: Floats | None = None,
     ) -> None:
         self.risk_sets = RiskSets(time, event, ties, entry, strata)
         self._columns = np.array(x.T, dtype=float, order="C")
@@ -188,11 +193,12 @@ class CoxModel:
         scale[scale == 0] = 1.0
         self._columns /= scale[:, None]
 
-        start = np.zeros(len(time)) if offset is None else offset - offset.mean()
-        fit = _maximise(_Point(self.risk_sets, start), self._columns)
+        guess = np.zeros(len(scale)) if start is None else start * scale
+        predictor = guess @ self._columns + (0 if offset is None else offset - offset.mean())
+        fit = _maximise(_Point(self.risk_sets, predictor), self._columns)
         self._point, self._covariance, self.converged = fit.point, fit.covariance, fit.converged
         self.log_likelihood: float = fit.point.log_likelihood
-        self.coefficients: Floats = fit.coefficients / scale
+        self.coefficients: Floats = (guess + fit.coefficients) / scale
         self.covariance: Floats = fit.covariance / np.outer(scale, scale)
         self.standard_errors: Floats = np.sqrt(self.covariance.diagonal())
 
@@ -222,15 +228,19 @@ class CoxModel:
         """
         return self._point.curvature(column, weight)
 
-    def refit_with(self, column: Floats) -> Refit:
+    def refit_with(self, column: Floats, guess: float = 0.0) -> Refit:
         """The fit with one more column, in a few passes over the model's own."""
-        return Refit(self, column)
+        return Refit(self, column, guess)
 
 
 def _maximise(
-    point: _Point, columns: Floats, added: float | None = None, penalised: bool = False
+    point: _Point,
+    columns: Floats,
+    added: float | None = None,
+    penalised: bool = False,
+    tolerance: float = 0.0,
 ) -> _Maximum:
-    """Newton's method from `point`, halving any step that lowers the likelihood.
+    """Newton's method from `point`.
 
     In a refit the first column is the added one, and `added` is its coefficient at `point`.
     """
@@ -243,21 +253,30 @@ def _maximise(
             information[0, 0] += (1 - math.tanh(first / 2) ** 2) / 4
         covariance = _invert(information, len(point.totals) if added is None else 1.0)
         step = covariance @ score
-        if step @ score < _CONVERGED:
+        slope = step @ score
+        # On the way to infinity a step gains little too, but it is long.
+        if slope < _CONVERGED or (slope < tolerance and abs(step[0]) < _SHORT_STEP):
             return _Maximum(point, coefficients, covariance, True)
         if added is not None:
-            step /= max(1.0, abs(step[0]) / _LONGEST_STEP)
-        floor = point.log_likelihood - 1e-12 * (1 + abs(point.log_likelihood))
-        for _ in range(_MAX_HALVINGS):
-            trial = point.moved(np.dot(step, columns))
-            prior = _log_prior(first + step[0]) - _log_prior(first) if penalised else 0.0
-            if trial.log_likelihood + prior >= floor:
-                break
-            step /= 2
-        else:
+            step, slope = step / max(1.0, abs(step[0]) / _LONGEST_STEP), math.inf
+        attempt = partial(
+            _attempt, point, step, np.dot(step, columns), first if penalised else None
+        )
+        if (better := best_step(attempt, slope)) is None:
             break
-        point, coefficients = trial, coefficients + step
+        point, coefficients = better[0], coefficients + better[1]
     return _Maximum(point, coefficients, covariance, False)
+
+
+def _attempt(
+    point: _Point, step: Floats, change: Floats, penalised: float | None, share: float
+) -> tuple[float, tuple[_Point, Floats]]:
+    """`penalised` is the first coefficient, if that has the prior."""
+    trial = point.moved(share * change)
+    gain = trial.log_likelihood - point.log_likelihood + 1e-12 * (1 + abs(point.log_likelihood))
+    if penalised is not None:
+        gain += _log_prior(penalised + share * step[0]) - _log_prior(penalised)
+    return gain, (trial, share * step)
 
 
 def _log_prior(coefficient: float) -> float:

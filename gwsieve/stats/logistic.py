@@ -6,28 +6,46 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.keeping import lazy
+from gwsieve.stats.newton import best_step, sample_slices, weighted_products
 
 _MAX_STEPS = 200
+_LONGEST_STEP = 5.0  # In log odds.
 
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """Coefficients and their information, and each sample's log odds and fitted probability."""
+    """Coefficients, and each sample's log odds. All else is computed when it is first needed."""
 
     columns: Floats
     coefficients: Floats
-    information: Floats
     log_odds: Floats
-    probability: Floats
 
-    @property
+    @lazy
+    def _odds_of_rarer(self) -> Floats:
+        return np.exp(-np.abs(self.log_odds))
+
+    @lazy
+    def probability(self) -> Floats:
+        return np.where(self.log_odds > 0, 1, self._odds_of_rarer) / (1 + self._odds_of_rarer)
+
+    @lazy
     def variance(self) -> Floats:
-        return self.probability * (1 - self.probability)
+        return self._odds_of_rarer / (1 + self._odds_of_rarer) ** 2
+
+    @lazy
+    def information(self) -> Floats:
+        information = weighted_products(self.columns, self.variance)
+        return information + 1e-13 * (1 + information.trace()) * np.eye(len(information))
 
     @lazy
     def leverage(self) -> Floats:
-        whitened = np.linalg.inv(np.linalg.cholesky(self.information)) @ self.columns
-        return np.einsum("ji,ji->i", whitened, whitened) * self.variance
+        whiten = np.linalg.inv(np.linalg.cholesky(self.information))
+        pieces = (whiten @ self.columns[:, some] for some in sample_slices(len(self.log_odds)))
+        return np.concatenate([np.einsum("ji,ji->i", a, a) for a in pieces]) * self.variance
+
+    def objective(self, y: Floats, firth: bool) -> float:
+        fit = y @ self.log_odds - self.log_odds.clip(0).sum() - np.log1p(self._odds_of_rarer).sum()
+        return fit + np.linalg.slogdet(self.information)[1] / 2 if firth else fit
 
 
 def fit_logistic(
@@ -39,41 +57,37 @@ def fit_logistic(
     offset: Floats | float = 0.0,
     tolerance: float = 1e-10,
 ) -> LogisticFit:
-    """Fit by Newton steps with halving. `columns` (n_columns, n_samples) include the intercept.
+    """Fit by Newton steps. `columns` (n_columns, n_samples) include the intercept.
 
     Without Firth's penalty, a separated group's probabilities end up next to 0 or 1.
     `tolerance` is on twice the log likelihood that a Newton step could still gain.
     """
 
-    def evaluate(coefficients: Floats) -> tuple[LogisticFit, float]:
-        log_odds = offset + coefficients @ columns
-        small = np.exp(-np.abs(log_odds))
-        probability = np.where(log_odds > 0, 1, small) / (1 + small)
-        weighted = columns * (np.sqrt(small) / (1 + small))
-        information = weighted @ weighted.T
-        information += 1e-13 * (1 + information.trace()) * np.eye(len(columns))
-        objective = y @ log_odds - np.maximum(log_odds, 0).sum() - np.log1p(small).sum()
-        if firth:
-            objective += np.linalg.slogdet(information)[1] / 2
-        return LogisticFit(columns, coefficients, information, log_odds, probability), objective
-
-    fit, objective = evaluate(np.zeros(len(columns)) if start is None else start)
+    coefficients = np.zeros(len(columns)) if start is None else start
+    fit = LogisticFit(columns, coefficients, offset + coefficients @ columns)
     for _ in range(_MAX_STEPS):
         residual, information = y - fit.probability, fit.information
         if firth:
             residual += fit.leverage * (0.5 - fit.probability)
             if fit.leverage.max() > 0.05:  # The penalty's own curvature then matters.
-                information = (columns * (fit.variance * (1 + fit.leverage))) @ columns.T
+                information = weighted_products(columns, fit.variance * (1 + fit.leverage))
         gradient = columns @ residual
         step = np.linalg.solve(information, gradient)
-        if step @ gradient < tolerance:
+        if step @ gradient < tolerance or not (better := _along(fit, step, gradient, y, firth)):
             break
-        step *= min(1, 5 / np.abs(step @ columns).max())
-        for halvings in range(20):
-            trial = evaluate(fit.coefficients + step / 2**halvings)
-            if trial[1] >= objective:
-                break
-        else:
-            break
-        fit, objective = trial
+        fit = better
     return fit
+
+
+def _along(
+    fit: LogisticFit, step: Floats, gradient: Floats, y: Floats, firth: bool
+) -> LogisticFit | None:
+    change, before = step @ fit.columns, fit.objective(y, firth)
+    length = min(1, _LONGEST_STEP / np.abs(change).max())
+
+    def attempt(share: float) -> tuple[float, LogisticFit]:
+        moved = fit.coefficients + share * length * step, fit.log_odds + share * length * change
+        trial = LogisticFit(fit.columns, *moved)
+        return trial.objective(y, firth) - before, trial
+
+    return best_step(attempt, np.inf if firth else step @ gradient)

@@ -1,6 +1,8 @@
 """A trait's regression on an orthogonal basis: linear, logistic or Cox."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,11 +12,12 @@ from gwsieve.keeping import lazy
 from gwsieve.stats.baseline import log_baseline, mean_by_entry
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.logistic import LogisticFit, fit_logistic
+from gwsieve.stats.newton import weighted_products
 from gwsieve.variables import Trait, standardise
 
-_WIDEST_REFIT = 100
-_CLOSE = 1e-5  # The square of an error, in standard errors.
+_CLOSE = 1e-5  # The square of an error, in standard errors, for each column.
 _SURE = 1e-6  # A fitted variance that only separation reaches.
+_USUAL_RANGE = 1.5  # Of log odds: Firth's fit of a separated group starts within it.
 
 
 class Effect(NamedTuple):
@@ -33,20 +36,28 @@ class Regression(Protocol):
         The variance that the model gives each residual, up to a factor.
     fitted : float array
         The mean, the probability, or the log relative risk given the covariates, entry and stratum.
+    predictor : float array
+        The part that is linear in the basis.
     """
 
     residual: Floats
     fitted: Floats
     variance: Floats
+    predictor: Floats
+
+    def leave(self, columns: Floats) -> Floats:
+        """What least squares on the basis, weighted by `variance`, leaves of each row."""
 
     def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         """The coefficient of one more column, refitting all on the samples where it is not NaN."""
 
 
-def regress(trait: Trait, basis: Floats) -> Regression:
-    if trait.kind == "survival":
-        return Cox(trait, basis)
-    return Logistic(trait, basis) if trait.kind == "binary" else Linear(trait, basis)
+def regress(trait: Trait, basis: Floats, near: Floats | None = None) -> Regression:
+    """`near` is the `predictor` of a like fit, to start from."""
+    if trait.kind == "quantitative":
+        return Linear(trait, basis)
+    start = None if near is None else basis @ near / len(near)
+    return (Logistic if trait.kind == "binary" else Cox)(trait, basis, start)
 
 
 def project_off(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -66,17 +77,17 @@ def extend_basis(basis: Floats, columns: Floats) -> Floats:
     return np.vstack([basis, added])
 
 
-def project_off_weighted(basis: Floats, columns: Floats, weights: Floats) -> Floats:
-    """What weighted least squares on `basis` leaves of a column, or of each row of `columns`."""
+def leaving(basis: Floats, weights: Floats) -> Callable[[Floats], Floats]:
+    """Gives what weighted least squares on `basis` leaves of a column, or of each row."""
     if weights.min() == weights.max():
-        return project_off(basis, columns)
-    weighted = basis * (weights + 1e-9 * weights.mean())
-    return columns - np.linalg.solve(weighted @ basis.T, weighted @ columns.T).T @ basis
+        return partial(project_off, basis)
+    weights = weights.clip(0) + 1e-9 * weights.mean()
+    products = weighted_products(basis, weights)
+    return lambda rows: rows - np.linalg.solve(products, basis @ (rows * weights).T).T @ basis
 
 
-def on_score_scale(fit: Regression, basis: Floats, terms: Floats) -> tuple[Floats, Floats]:
-    """What the fit's weighted `basis` leaves of each row of `terms`, and the residual to score."""
-    added = project_off_weighted(basis, terms, fit.variance)
+def on_score_scale(fit: Regression, added: Floats) -> tuple[Floats, Floats]:
+    """Terms that weighted least squares has left, and the residual to score them against."""
     if not isinstance(fit, Logistic):
         return added, fit.residual
     # On Pearson's scale a sample that the fit is sure of counts for nothing, as it should.
@@ -89,11 +100,23 @@ def restrict_basis(basis: Floats, rows: Bools) -> Floats:
     return basis if rows.all() else extend_basis(basis[:1, rows], basis[1:, rows])
 
 
-class Linear:
+class _Fit:
+    _basis: Floats
+    variance: Floats
+
+    def leave(self, columns: Floats) -> Floats:
+        return self._leaving(columns)
+
+    @lazy
+    def _leaving(self) -> Callable[[Floats], Floats]:
+        return leaving(self._basis, self.variance)
+
+
+class Linear(_Fit):
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis = basis
         centred = trait.values - trait.values.mean()
-        self.fitted = (basis[1:] @ centred / len(centred)) @ basis[1:]
+        self.fitted = self.predictor = (basis[1:] @ centred / len(centred)) @ basis[1:]
         self.residual = centred - self.fitted
         self.variance = np.ones(len(self.residual))
 
@@ -106,49 +129,49 @@ class Linear:
         return Effect(float(slope), float(error / np.sqrt(max(freedom, 1))))
 
 
-class Logistic:
-    def __init__(self, trait: Trait, basis: Floats) -> None:
+class Logistic(_Fit):
+    def __init__(self, trait: Trait, basis: Floats, start: Floats | None = None) -> None:
         self._basis, self._y = basis, trait.values
-        start = np.zeros(len(basis))
-        start[0] = np.log(self._y.mean() / (1 - self._y.mean()))
+        self._usual = np.log(self._y.mean() / (1 - self._y.mean()))
+        if start is None:
+            start = np.append(self._usual, np.zeros(len(basis) - 1))
         self._fit = fit_logistic(basis, self._y, start=start)
+        self.predictor = self._fit.log_odds
         self.fitted, self.residual = self._fit.probability, self._y - self._fit.probability
         self.variance = self._fit.variance
 
     @lazy
     def firth(self) -> LogisticFit:
         """The fit under Firth's penalty, from which effects are measured."""
-        separated = self.variance.min() < _SURE
-        start = None if separated else self._fit.coefficients
-        return fit_logistic(self._basis, self._y, firth=True, start=start)
+        near = self.predictor
+        if self.variance.min() < _SURE:
+            near = near.clip(self._usual - _USUAL_RANGE, self._usual + _USUAL_RANGE)
+        start, tolerance = self._basis @ near / len(near), _CLOSE * len(self._basis) / 10
+        return fit_logistic(self._basis, self._y, firth=True, start=start, tolerance=tolerance)
 
     def effect(self, column: Floats, guess: float = 0.0) -> Effect:
-        """Firth's estimate. Very many covariates move only in proportion to the new effect."""
+        """Firth's estimate."""
         null, known = self.firth, ~np.isnan(column)
-        basis = self._basis[:, known]
-        column = project_off_weighted(basis, column[known], null.variance[known])
-        basis = restrict_basis(self._basis, known) if len(basis) <= _WIDEST_REFIT else basis[:1]
-        columns, y = np.vstack([basis, column]), self._y[known]
-        if len(self._basis) > _WIDEST_REFIT:  # The held columns' penalty is the null fit's.
-            y = y + (null.leverage * (0.5 - null.probability))[known]
-        start = np.append(np.zeros(len(basis)), guess)
-        fit = fit_logistic(
-            columns, y, firth=True, start=start, offset=null.log_odds[known], tolerance=_CLOSE
-        )
+        basis = restrict_basis(self._basis, known)
+        columns = np.vstack([basis, leaving(basis, null.variance[known])(column[known])])
+        start, offset = np.append(np.zeros(len(basis)), guess), null.log_odds[known]
+        y, tolerance = self._y[known], _CLOSE * len(columns)
+        fit = fit_logistic(columns, y, firth=True, start=start, offset=offset, tolerance=tolerance)
         return Effect(fit.coefficients[-1], math.sqrt(np.linalg.inv(fit.information)[-1, -1]))
 
 
-class Cox:
-    def __init__(self, trait: Trait, basis: Floats) -> None:
+class Cox(_Fit):
+    def __init__(self, trait: Trait, basis: Floats, start: Floats | None = None) -> None:
         assert trait.event is not None
         self._trait, self._basis = trait, basis
+        start = None if start is None else start[1:]
         self._model = CoxModel(
-            trait.values, trait.event, basis[1:].T, "efron", trait.entry, trait.strata
+            trait.values, trait.event, basis[1:].T, "efron", trait.entry, trait.strata, start=start
         )
         self.residual = self._model.martingale_residuals()
         self.variance = trait.event - self.residual
-        self.fitted = self._model.coefficients @ basis[1:]
-        self.fitted += log_baseline(trait, self.variance, self._model.relative_risk)
+        self.predictor = self._model.coefficients @ basis[1:]
+        self.fitted = self.predictor + log_baseline(trait, self.variance, self._model.relative_risk)
 
     def squared_risk_shares(self) -> Floats:
         """Summed over the events: the part of `variance` that goes to fitting the baseline."""
@@ -171,9 +194,10 @@ class Cox:
 
     def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         if (known := ~np.isnan(column)).all():
-            refit = self._model.refit_with(column)
+            refit = self._model.refit_with(column, guess)
             return Effect(refit.estimate, refit.standard_error)
         trait = self._trait.take(known)
         if trait.event is None or not trait.event.any():
             return Effect(math.nan, math.nan)
-        return Cox(trait, restrict_basis(self._basis, known)).effect(column[known])
+        fit = regress(trait, restrict_basis(self._basis, known), self.predictor[known])
+        return fit.effect(column[known], guess)

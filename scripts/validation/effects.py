@@ -1,6 +1,7 @@
 """Effects and their intervals, and p-values of true effects, beside full regressions."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,13 @@ def scan_one(rng: Rng, trait: Trait, covariates: list[Variable], x: Floats) -> d
     return {name: values[0] for name, values in columns.items()}
 
 
+def _many_sites(rng: Rng) -> Scenario:
+    """With 5% cases, there are only two for each column."""
+    plain = cohorts.plain(rng, n=4_400)
+    sites = Variable.categorical("site", rng.integers(110, size=4_400), [*map(str, range(110))])
+    return replace(plain, covariates=[*plain.covariates, sites])
+
+
 def full_fits(kind: TraitKind, run: Run) -> Iterator[Check]:
     """Every variant's beta beside its full fit, in cohorts where a twentieth have real effects."""
     rng, errors, ratios = run.rng(), [], []
@@ -54,8 +62,9 @@ def full_fits(kind: TraitKind, run: Run) -> Iterator[Check]:
         cohorts.dosages,
         cohorts.batches,
         cohorts.components,
+        _many_sites,
     ]
-    for make in makers[: run.size(6, 3)]:
+    for make in makers[: run.size(7, 3)]:
         for share in (0.05, 0.5, 0.95)[: run.size(3, 1)]:
             scenario = make(rng)
             genotypes = scenario.draw(run.size(400, 60))

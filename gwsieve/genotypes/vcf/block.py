@@ -48,7 +48,8 @@ _CAUSES = {
 class VcfBlock:
     """Part number `part` of the `n_parts` into which the records from `start` to `stop` are cut.
 
-    A block finds its own ends when it is read, by the same search as its neighbours.
+    A block finds its own ends when it is read, by the same search as its neighbours. It covers
+    `n_joined` parts.
     """
 
     records: Records
@@ -58,21 +59,24 @@ class VcfBlock:
     n_parts: int
     size: int
     n_slices: int = 1
+    n_joined: int = 1
     with_phases: bool = False
 
     @property
     def path(self) -> Path:
         return self.records.stream.path
 
-    def slice(self, number: int) -> "VcfBlock":
+    def slice(self, number: int, count: int = 1) -> "VcfBlock":
+        if count == self.n_slices:
+            return self
         if isinstance(self.records.stream, Gzip):  # Its start, and all the rest.
             cut = self.records.next_record(self.start + WINDOW_BYTES, self.stop)
             return replace(self, start=cut) if number else replace(self, stop=cut)
         part, n_parts = self.part * self.n_slices + number, self.n_parts * self.n_slices
-        return replace(self, part=part, n_parts=n_parts, n_slices=1)
+        return replace(self, part=part, n_parts=n_parts, n_slices=1, n_joined=count)
 
     def read(self, select: Select) -> Iterator[Batch]:
-        start, stop = self._cut(self.part), self._cut(self.part + 1)
+        start, stop = self._cut(self.part), self._cut(self.part + self.n_joined)
         batch = _Batcher(self.records, False, self.with_phases)
         for window in self.records.windows(start, stop, WINDOW_BYTES):
             variants, sites = self.records.variants(window), window.sites

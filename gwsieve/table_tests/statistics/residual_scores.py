@@ -26,7 +26,7 @@ from gwsieve.association.strong_effects import strong_log_p, understated
 from gwsieve.errors import InputError
 from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 from gwsieve.stats.pools import score_log_p
-from gwsieve.stats.regressions import extend_basis, on_score_scale, project_off, regress
+from gwsieve.stats.regressions import extend_basis, leaving, on_score_scale, project_off, regress
 from gwsieve.stats.tails import normal_score
 from gwsieve.table_tests.statistics.adjusting_terms import (
     ROWS_PER_TERM,
@@ -137,7 +137,7 @@ def _normal_scores(rows: Floats, basis: Floats, null: NullModel, profile: Floats
 
     NaN where `basis` explains the row.
     """
-    rows, residual = on_score_scale(null.regression, basis, rows)
+    rows, residual = on_score_scale(null.regression, leaving(basis, null.regression.variance)(rows))
     kept = rows.var(axis=1) > COLLINEAR**2 * max(null.regression.variance.mean(), 1e-12)
     rows = rows[kept]
     inflation = len(residual) / (len(residual) - len(basis))
