@@ -2,7 +2,7 @@
 
 The cohort has two populations and sibships. Its traits come from the odd chromosomes, so the even
 ones show each tool's level. Peers are found on the path as bolt, regenie and ldak; one that is
-absent is skipped. Each runs once, as whole processes with two threads, and gwsieve before each.
+absent is skipped. Each runs once, as whole processes with two threads, and gwsieve after each.
 """
 
 import shutil
@@ -17,7 +17,7 @@ from benchmarks.data import made
 
 COVARIATES = ["age", "sex", *(f"PC{number}" for number in range(1, 11))]
 COHORT = ("--chromosomes", 20, "--populations", 2, "--fst", 0.01, "--siblings", 0.3, "--ld", 0.7)
-TRAITS = ("--heritability", 0.4, "--causal-on", "odd", "--pcs", 10, "--quantitative", 10)
+TRAITS = ("--heritability", 0.4, "--causal-on", "odd", "--pcs", 10)
 GENOME_WIDE = 29.717  # The χ² of 5e-8.
 
 
@@ -107,18 +107,19 @@ def main(
     peers: tuple[str, ...], folder: Path, samples: int, variants: int, causal: int, n_traits: int
 ) -> None:
     size = ("--samples", samples, "--variants", variants, "--causal", causal)
+    size += ("--quantitative", n_made := max(n_traits, 10))
     data = made(
-        folder.resolve() / f"relatives-{samples}x{variants}-{causal}",
+        folder.resolve() / f"relatives-{samples}x{variants}-{causal}-{n_made}",
         lambda out: run((*GWSIEVE, "simulate", *size, *COHORT, *TRAITS, "--out", out)),
     )
     traits = [f"y{number}" for number in range(1, n_traits + 1)]
     ours, our_costs, found = gwsieve(data, data / "gwsieve", traits), [], {}
-    cost_of(ours)  # Compiles the kernels, and reads the genotypes into the page cache.
+    cost_of(gwsieve(data, data / "gwsieve", traits[:1]))  # Compiles, and fills the page cache.
     for name in filter(shutil.which, peers or PEERS):
-        our_costs.append(cost_of(ours))
         tool = PEERS[name](data, data / name, traits)
         found[name] = tool, cost_of(tool)
-    our_costs.append(cost_of(ours))
+        our_costs.append(cost_of(ours))
+    our_costs = our_costs or [cost_of(ours)]
     usual = Cost(statistics.median(c.seconds for c in our_costs), our_costs[0].gigabytes)
     print("| Tool | Seconds | GB | Ratio | Mean χ², null | Hits |\n|---|---|---|---|---|---|")
     for name, (tool, cost) in {"gwsieve": (ours, usual), **found}.items():

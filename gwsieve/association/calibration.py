@@ -94,10 +94,13 @@ def _ordinary(z: Floats, stretches: Ints) -> Bools:
     If most stretches have a hit, these are no loci but the rule.
     """
     known = np.isfinite(z)
-    if known.sum() < _LEAST_MARKERS or len(np.unique(stretches[known])) < LEAST_STRETCHES:
+    if (
+        known.sum() < _LEAST_MARKERS
+        or np.count_nonzero(np.bincount(stretches[known])) < LEAST_STRETCHES
+    ):
         return np.zeros(len(z), bool)
     typical = max(np.median(z[known] ** 2) / chdtri(1, 0.5), 1)
-    outside = known & ~np.isin(stretches, stretches[z**2 > _HIT * typical])
+    outside = known & (np.bincount(stretches, z**2 > _HIT * typical) == 0)[stretches]
     return outside if 2 * outside.sum() >= known.sum() else known
 
 

@@ -18,8 +18,8 @@ from gwsieve.association.scores import N_CODINGS, Scorer
 from gwsieve.keeping import lazy
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.sums.class_sums import ClassSums
+from gwsieve.variables import MODELS
 
-MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
 MODEL_WEIGHTS = np.array([0.45, 0.1, 0.1, 0.1, 0.25])
 
 
@@ -88,7 +88,16 @@ class Crossfit:
         return Crossfit(null, *self._placing)
 
     def features(self) -> list[np.ndarray]:
-        return [*self.basis, *self._columns, *self.estimator.features(), *self._of_ratios]
+        return [
+            *self.basis,
+            *self._columns.features(),
+            *self.estimator.features(),
+            *self._of_ratios,
+        ]
+
+    def scored_features(self) -> list[np.ndarray]:
+        """The first of them, which are all that `scorer` needs."""
+        return [*self.basis, *self._columns]
 
     def test(
         self, sums: ClassSums, additive: Adjusted, genotypes: GenotypeRows

@@ -18,8 +18,8 @@ def score_markers(
     methods: Sequence[Crossfit], columns: Ints, n_samples: int, batches: Iterable[Bytes | Singles]
 ) -> list[Floats]:
     """For traits with the same samples, the rows that `calibrate` takes: NaN for no score."""
-    rows = SharedRows((method.features() for method in methods), columns, n_samples)
-    fillers = [MissingCalls(m.features, len(m.basis), columns, n_samples) for m in methods]
+    rows = SharedRows((method.scored_features() for method in methods), columns, n_samples)
+    fillers = [MissingCalls(m.scored_features, len(m.basis), columns, n_samples) for m in methods]
     found: list[list[Floats]] = [[] for _ in methods]
     with np.errstate(divide="ignore", invalid="ignore"):  # A marker may not vary in these samples.
         for batch in batches:

@@ -25,6 +25,7 @@ from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 _MOST_NODES = 8  # Otherwise one for each unit of log odds.
 _NO_EVENT = 0.1  # Copies of the minor allele among the events, which dosages keep above 0.
 _TOLERANCE = 0.04  # In standard errors.
+_WIDE = 100  # Columns.
 _RESIDUAL, _BASELINE, _NODES = 1, 2, slice(3, None)  # The features.
 
 
@@ -129,14 +130,17 @@ class Ratios:
         self, scores: Scores, sums: ClassSums, beta: Floats, error: Floats
     ) -> Floats:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
-        z, shift = np.abs(beta / error), np.abs(beta) * (0.025 if self._firth else 0.08)
-        relative = (
-            np.minimum(self._crowding, self._columns_per_case * shift) + z**2 / self._total / 8
-        )
-        by_chance = len(self._curvature) / len(self._weights)
-        relative += (scores.adjusted[0].predicted - by_chance).clip(0) * (np.abs(beta) + error) / 3
+        z, crowding = np.abs(beta / error), np.full(len(beta), self._crowding)
+        predicted, n_columns = scores.adjusted[0].predicted, len(self._curvature)
+        if n_columns > _WIDE:  # A refit is then so slow that the margins are cut.
+            shift = np.abs(beta) * (0.025 if self._firth else 0.1)
+            crowding = np.minimum(crowding, self._columns_per_case * shift)
+            predicted = (predicted - n_columns / len(self._weights)).clip(0)
+        relative = crowding + z**2 / self._total / 8 + predicted * (np.abs(beta) + error) / 3
         relative += sums.centred_squares(ADDITIVE, _BASELINE) * error**2 / 4
         doubt = (z + 0.5) * relative
+        if not self._firth:  # The few events of a rare allele move their own groups' hazards.
+            doubt += z * self._columns_per_case * error**2
         if sums.filled:
             # The intercept takes up a loss of cases only if it is alike in all groups and, for
             # Cox's model, at all times.

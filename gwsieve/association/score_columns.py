@@ -7,6 +7,7 @@ import numpy as np
 
 from gwsieve.arrays import Floats, Singles
 from gwsieve.association.null_model import NullModel
+from gwsieve.keeping import lazy
 from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import Cumulants
 from gwsieve.sums.layout_kernels import in_steps
@@ -40,12 +41,21 @@ class ScoreColumns:
     def __init__(self, null: NullModel) -> None:
         self._null, self._main = null, project_off(null.basis, null.residual)
         self.scale = self._main.std()
-        columns = list(self)
-        self.cumulants = Cumulants(columns)
-        roots = [null.basis[0], *(d.values for d in null.directions)] if null.even else columns
+        roots = [null.basis[0], *(d.values for d in null.directions)] if null.even else self
         basis = null.basis.astype(np.float32)
         moments = np.vstack([np.square(some) @ basis.T for some in _batches(roots)]).astype(float)
         self.smoothers = moments / moments[:, :1]
+
+    @lazy
+    def cumulants(self) -> Cumulants:
+        return Cumulants(self)
+
+    def features(self) -> list[Singles]:
+        """The columns, whose tails are tabulated while they are at hand."""
+        columns = list(self)
+        if "cumulants" not in vars(self):
+            self.cumulants = Cumulants(columns)
+        return columns
 
     def __len__(self) -> int:
         return 1 + len(self._null.directions) + len(self._null.timed_residuals)

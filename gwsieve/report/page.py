@@ -29,6 +29,7 @@ from gwsieve.results.faults import fault_warning
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.schema import REPORT_FILE
 from gwsieve.results.sets import FinishedSets
+from gwsieve.variables import MODELS
 
 # These keep the page small enough to mail, whatever the run.
 MAX_TRAITS_IN_FULL = 20
@@ -105,7 +106,7 @@ def _templates() -> jinja2.Environment:
         "list_hits": list_hits,
         "sample_losses": SAMPLE_LOSSES,
     }
-    environment.globals.update(helpers)
+    environment.globals.update(helpers, MODELS=MODELS)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(
         p=wording.format_probability,

@@ -11,6 +11,7 @@ from gwsieve.report import locus_charts, regional, scan_charts, verdicts, wordin
 from gwsieve.report.chart import Chart
 from gwsieve.report.gene_wording import gene_finding
 from gwsieve.report.leading import leading_loci
+from gwsieve.report.opened import Opened
 from gwsieve.report.sets_result import SetsResult
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.genes import read_gene_tests
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Content = TypeVar("Content")
 
 
-class ScanResult(FinishedRun):
+class ScanResult(Opened):
     """The result of `gwsieve.scan` or `gwsieve.read_results`.
 
     Each plot is drawn on `ax`, or on a new pyplot figure, and the axes are returned. `trait` may
@@ -37,20 +38,6 @@ class ScanResult(FinishedRun):
     record : RunRecord
         The content of run.json.
     """
-
-    def __init__(self, folder: Path, keep_alive: object = None) -> None:
-        super().__init__(folder)
-        self._keep_alive = keep_alive
-
-    @cached_property
-    def table(self) -> "DataFrame":
-        """results.parquet: a row for each trait and variant."""
-        return self.reader.whole().to_pandas()
-
-    @cached_property
-    def top_hits(self) -> "DataFrame":
-        """top_hits.tsv: each trait's best variants, best first."""
-        return self.hits.to_pandas()
 
     @cached_property
     def signals(self) -> "DataFrame":
@@ -79,7 +66,7 @@ class ScanResult(FinishedRun):
 
     def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """−log10 p along the genome. Every variant with p < 1e-3 is drawn; the rest are thinned."""
-        return _draw(scan_charts.manhattan_chart(self, self._tested(trait)), ax)
+        return self._draw(scan_charts.manhattan_chart(self, self._tested(trait)), ax)
 
     def plot_locus(
         self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
@@ -91,7 +78,7 @@ class ScanResult(FinishedRun):
         """
         record = self._tested(trait)
         if self.is_region(record) and variant is None:
-            return _draw(regional.region_chart(self, record), ax)
+            return self._draw(regional.region_chart(self, record), ax)
         loci = [
             (row, locus.neighbourhood)
             for locus in leading_loci(self, record)
@@ -103,39 +90,34 @@ class ScanResult(FinishedRun):
                 "This run has no LD, which is stored for significant loci and for a scan of one "
                 "region. Scan the locus with region= or gene=, or use plot_manhattan."
             )
-        return _draw(regional.locus_chart(self, record, _chosen(loci, variant)), ax)
+        return self._draw(regional.locus_chart(self, record, _chosen(loci, variant)), ax)
 
     def plot_qq(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Observed against expected −log10 p, with the 95% band and lambda_gc."""
-        return _draw(scan_charts.qq_chart(self, self._tested(trait)), ax)
+        return self._draw(scan_charts.qq_chart(self, self._tested(trait)), ax)
 
     def plot_genotypes(
         self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """The trait by genotype at a signal `variant` of a leading locus; by default the best."""
         lacking = "has too few samples to plot"
-        return _draw(self._lead_chart(locus_charts.genotype_chart, trait, variant, lacking), ax)
+        return self._draw(
+            self._lead_chart(locus_charts.genotype_chart, trait, variant, lacking), ax
+        )
 
     def plot_interaction(
         self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
     ) -> "Axes":
         """The effect of a signal `variant` across the covariate that it interacts with."""
         lacking = "has no interaction to plot: another model fits best, or it has too few carriers"
-        return _draw(self._lead_chart(locus_charts.interaction_chart, trait, variant, lacking), ax)
-
-    def __repr__(self) -> str:
-        return "\n".join([f"ScanResult in {self.folder}", *self.findings()])
+        return self._draw(
+            self._lead_chart(locus_charts.interaction_chart, trait, variant, lacking), ax
+        )
 
     def _repr_html_(self) -> str:
         from gwsieve.report.page import notebook_view
 
         return notebook_view(self, self.findings())
-
-    def _tested(self, name: str | None) -> TraitRecord:
-        trait = self.trait(name)
-        if not trait.n_tested:
-            raise InputError(f"There is nothing to plot. {wording.finding(self, trait)}")
-        return trait
 
     def _lead_chart(
         self,
@@ -165,9 +147,3 @@ def _chosen(plottable: Sequence[tuple[Hit, Content]], variant: str | None) -> Co
             return content
     known = ", ".join(dict.fromkeys(row["variant_id"] for row, _ in plottable)) or "none"
     raise InputError(f"Only the leading loci's signals can be plotted: {known}.")
-
-
-def _draw(chart: Chart, ax: "Axes | None") -> "Axes":
-    from gwsieve.report.axes import draw
-
-    return draw(chart, ax)

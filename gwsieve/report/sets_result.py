@@ -1,13 +1,11 @@
 """A finished run of set tests as Python users see it."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gwsieve.errors import InputError
 from gwsieve.report import sets_charts, sets_wording
+from gwsieve.report.opened import Opened
 from gwsieve.report.wording import ancestry_caveat
-from gwsieve.results.record import TraitRecord
 from gwsieve.results.sets import FinishedSets
 
 if TYPE_CHECKING:
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class SetsResult(FinishedSets):
+class SetsResult(Opened, FinishedSets):
     """The result of `gwsieve.scan_sets`, or of `gwsieve.read_results` on its folder.
 
     Each plot is drawn on `ax`, or on a new pyplot figure, and the axes are returned. `trait` may
@@ -28,20 +26,6 @@ class SetsResult(FinishedSets):
     record : RunRecord
         The content of run.json.
     """
-
-    def __init__(self, folder: Path, keep_alive: object = None) -> None:
-        super().__init__(folder)
-        self._keep_alive = keep_alive
-
-    @cached_property
-    def table(self) -> "DataFrame":
-        """results.parquet: a row for each trait, set and mask."""
-        return self.reader.whole().to_pandas()
-
-    @cached_property
-    def top_hits(self) -> "DataFrame":
-        """top_hits.tsv: each trait's best rows, best first."""
-        return self.hits.to_pandas()
 
     @cached_property
     def variants(self) -> "DataFrame":
@@ -58,21 +42,8 @@ class SetsResult(FinishedSets):
 
     def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Each set's and mask's −log10 p along the genome."""
-        from gwsieve.report.axes import draw
-
-        return draw(sets_charts.manhattan(self, self._tested(trait)), ax)
+        return self._draw(sets_charts.manhattan(self, self._tested(trait)), ax)
 
     def plot_qq(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Observed against expected −log10 p, with the 95% band and the burden's lambda_gc."""
-        from gwsieve.report.axes import draw
-
-        return draw(sets_charts.qq(self, self._tested(trait)), ax)
-
-    def __repr__(self) -> str:
-        return "\n".join([f"SetsResult in {self.folder}", *self.findings()])
-
-    def _tested(self, name: str | None) -> TraitRecord:
-        trait = self.trait(name)
-        if not trait.n_tested:
-            raise InputError(f"There is nothing to plot. {sets_wording.finding(self, trait)}")
-        return trait
+        return self._draw(sets_charts.qq(self, self._tested(trait)), ax)

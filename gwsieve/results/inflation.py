@@ -5,8 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gwsieve.results.reader import ResultsReader
-
-PARTS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
+from gwsieve.variables import MODELS
 
 _LEVEL = 0.05  # A combination of tests is calibrated from here down, and not at the median.
 _LEAST_TESTS = 1_000
@@ -14,7 +13,7 @@ _LEAST_TESTS = 1_000
 
 def part_inflation(reader: ResultsReader, trait: str) -> dict[str, float]:
     """The factor on χ² that would give each part its share of p-values under 0.05."""
-    parts = [part for part in PARTS if f"p_{part}" in reader.schema.names]
+    parts = [part for part in MODELS if f"p_{part}" in reader.schema.names]
     counts = np.zeros((len(parts), 2))
     for table in reader.tables(trait, [f"p_{part}" for part in parts]):
         for count, column in zip(counts, table.columns, strict=True):

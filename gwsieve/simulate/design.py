@@ -7,7 +7,6 @@ from gwsieve.errors import InputError
 FORMATS = ("bed", "vcf", "vcf.gz", "bcf")
 SPECTRA = ("array", "sequencing")
 CAUSAL_PLACES = ("all", "odd")
-MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")
 
 # Shares of each trait's variance.
 AGE_SHARE, SEX_SHARE = 0.16, 0.09

@@ -29,6 +29,7 @@ _BLOCK_VARIANTS, _LEAST_BLOCKS, _LONGEST_STRIDE = 256, 32, 50
 _SPACING = 10_000  # Bases. Closer markers mostly repeat each other.
 _STRETCH = 5_000_000  # Bases.
 _GENOTYPES_PER_CHUNK = 50_000_000
+_TRAITS_PER_CHUNK = 8
 _GROUPS_AT_ONCE = 8  # Of traits, whose scores take a megabyte each.
 
 _Scored = list[tuple[list[str | None], Floats]]  # Each trait's interactions, and its scores.
@@ -57,10 +58,11 @@ def calibrate_traits(run: Run, inputs: Inputs, models: Models, step: int) -> lis
         return [Calibration()] * len(models.cohorts)
     people, (order, chunks) = People.of(inputs, background), _plan(background, markers)
     # Each task sets up its traits' sums, so with many traits it takes many chunks.
+    per_task = -(-len(models.cohorts) // _TRAITS_PER_CHUNK)
     runs = [
-        own[start : start + len(models.groups)]
+        own[start : start + per_task]
         for own in (list(same) for _, same in groupby(chunks, attrgetter("sample_set")))
-        for start in range(0, len(own), len(models.groups))
+        for start in range(0, len(own), per_task)
     ]
     places = [people.places(cohort).astype(np.int32) for cohort in models.cohorts]
     found: list[Calibration] = []

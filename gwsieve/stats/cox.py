@@ -16,10 +16,9 @@ _CONVERGED = 1e-10  # Twice the log likelihood that one more Newton step would g
 _REFITTED = 1e-4  # The same for the other coefficients in a refit: 0.01 standard errors.
 _MAX_RISK = 1e100
 _DIVERGED = 10.0  # A log hazard ratio that only a likelihood with no maximum reaches.
-_SHORT_STEP, _LONGEST_STEP = (
-    0.1,
-    2.0,
-)  # For an added column: Newton overshoots badly for a rare group.
+_SHORT_STEP, _LONGEST_STEP = 0.1, 2.0  # Of an added column's coefficient.
+_BARELY = 0.04
+_WIDEST_STEP = 5.0  # Between two samples' log hazards.
 _CHI_SQUARE_95 = 3.841458820694124
 
 
@@ -85,7 +84,7 @@ class Refit:
         all but `likelihood_ratio`.
     """
 
-    def __init__(self, model: "CoxModel", column: Floats, guess: float = 0.0) -> None:
+    def __init__(self, model: "CoxModel", column: Floats) -> None:
         null = model._point
         column = column - column.mean()
         curved = null.curvature(column)
@@ -96,7 +95,7 @@ class Refit:
         if not column @ curved - border @ explained > 1e-10 * (column**2 @ null.expected):
             return
         adjusted = column - explained @ model._columns
-        self._fit(model, adjusted, guess)
+        self._fit(model, adjusted)
         self.likelihood_ratio = max(2 * (self._point.log_likelihood - null.log_likelihood), 0.0)
         if abs(self.estimate) > _DIVERGED:
             self.penalised = True
@@ -127,18 +126,15 @@ class Refit:
 
         return end(-2 * self.standard_error), end(2 * self.standard_error)
 
-    def _fit(self, model: "CoxModel", adjusted: Floats, guess: float = 0.0) -> None:
+    def _fit(self, model: "CoxModel", adjusted: Floats) -> None:
         """Maximise over a few directions, so that no step needs the Hessian of a wide model.
 
         The adjusted column alone is usually enough. Where the other coefficients could still
         raise the likelihood, or explain more of the column, those directions join it.
         """
         directions, point, estimate = adjusted[None], model._point, 0.0
-        if guess and (trial := point.moved(guess * adjusted)).log_likelihood > point.log_likelihood:
-            point, estimate = trial, guess
-        tolerance = _REFITTED if estimate else 0.0  # A scan has a guess, and many to refit.
         for _ in range(_MAX_STEPS):
-            fit = _maximise(point, directions, estimate, self.penalised, tolerance)
+            fit = _maximise(point, directions, added=estimate, penalised=self.penalised)
             point, variance = fit.point, fit.covariance[0, 0]
             estimate += fit.coefficients[0]
             tangent = fit.covariance[0] / variance @ directions
@@ -228,17 +224,37 @@ class CoxModel:
         """
         return self._point.curvature(column, weight)
 
-    def refit_with(self, column: Floats, guess: float = 0.0) -> Refit:
+    def refit_with(self, column: Floats) -> Refit:
         """The fit with one more column, in a few passes over the model's own."""
-        return Refit(self, column, guess)
+        return Refit(self, column)
+
+    def polish(self, column: Floats, guess: float) -> tuple[float, float] | None:
+        """That column's coefficient and error by one Newton step, if `guess` was close enough."""
+        column = column - column.mean()
+        column -= (self._explaining @ column) @ self._columns
+        point = self._point.moved(guess * column)
+        if point.log_likelihood == -math.inf:
+            return None
+        curved = point.curvature(column)
+        scores, border = np.array([point.residuals, curved]) @ self._columns.T
+        steps, explained = np.array([scores, border]) @ self._covariance
+        if not (information := column @ curved - border @ explained) > 0:
+            return None
+        step, error = (column @ point.residuals - border @ steps) / information, information**-0.5
+        # The others' curvature is still the null fit's, which serves while they barely move.
+        others_stay = (scores @ steps) ** 2 < _BARELY * len(point.totals)
+        is_close = abs(step) < min(error, _SHORT_STEP) and abs(border @ steps) * error < _SHORT_STEP
+        return (guess + float(step), float(error)) if is_close and others_stay else None
+
+    @lazy
+    def _explaining(self) -> Floats:
+        """Times a column, its coefficients on the model's own."""
+        curved = np.array([self.curvature(column) for column in self._columns])
+        return self._covariance @ curved.reshape(self._columns.shape)
 
 
 def _maximise(
-    point: _Point,
-    columns: Floats,
-    added: float | None = None,
-    penalised: bool = False,
-    tolerance: float = 0.0,
+    point: _Point, columns: Floats, added: float | None = None, penalised: bool = False
 ) -> _Maximum:
     """Newton's method from `point`.
 
@@ -253,15 +269,15 @@ def _maximise(
             information[0, 0] += (1 - math.tanh(first / 2) ** 2) / 4
         covariance = _invert(information, len(point.totals) if added is None else 1.0)
         step = covariance @ score
-        slope = step @ score
-        # On the way to infinity a step gains little too, but it is long.
-        if slope < _CONVERGED or (slope < tolerance and abs(step[0]) < _SHORT_STEP):
+        slope = float(step @ score)
+        if slope < _CONVERGED:
             return _Maximum(point, coefficients, covariance, True)
-        if added is not None:
-            step, slope = step / max(1.0, abs(step[0]) / _LONGEST_STEP), math.inf
-        attempt = partial(
-            _attempt, point, step, np.dot(step, columns), first if penalised else None
-        )
+        change = np.dot(step, columns)
+        # Newton overshoots badly for a rare group, to where the likelihood is too flat to return.
+        excess = np.ptp(change) / _WIDEST_STEP if added is None else abs(step[0]) / _LONGEST_STEP
+        if excess > 1 or added is not None:
+            step, change, slope = step / max(excess, 1), change / max(excess, 1), math.inf
+        attempt = partial(_attempt, point, step, change, first if penalised else None)
         if (better := best_step(attempt, slope)) is None:
             break
         point, coefficients = better[0], coefficients + better[1]

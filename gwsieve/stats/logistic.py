@@ -72,7 +72,7 @@ def fit_logistic(
             if fit.leverage.max() > 0.05:  # The penalty's own curvature then matters.
                 information = weighted_products(columns, fit.variance * (1 + fit.leverage))
         gradient = columns @ residual
-        step = np.linalg.solve(information, gradient)
+        step: np.ndarray = np.linalg.solve(information, gradient)
         if step @ gradient < tolerance or not (better := _along(fit, step, gradient, y, firth)):
             break
         fit = better
@@ -90,4 +90,4 @@ def _along(
         trial = LogisticFit(fit.columns, *moved)
         return trial.objective(y, firth) - before, trial
 
-    return best_step(attempt, np.inf if firth else step @ gradient)
+    return best_step(attempt, np.inf if firth else float(step @ gradient))

@@ -194,7 +194,9 @@ class Cox(_Fit):
 
     def effect(self, column: Floats, guess: float = 0.0) -> Effect:
         if (known := ~np.isnan(column)).all():
-            refit = self._model.refit_with(column, guess)
+            if guess and (polished := self._model.polish(column, guess)):
+                return Effect(*polished)
+            refit = self._model.refit_with(column)
             return Effect(refit.estimate, refit.standard_error)
         trait = self._trait.take(known)
         if trait.event is None or not trait.event.any():

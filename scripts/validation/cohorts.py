@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from gwsieve.arrays import Floats, Ints
 from gwsieve.genotypes.packing import unpack
-from gwsieve.simulate.genotypes import random_calls
+from gwsieve.simulate.genotypes import drifted, random_calls
 from gwsieve.variables import Trait, TraitKind, Variable
 from validation.scans import Scenario
 
@@ -25,8 +25,8 @@ def frequencies(rng: Rng, n_variants: int, n: int) -> Floats:
 
 def drift(rng: Rng, ancestral: Floats, n_groups: int, fst: float) -> Floats:
     """Balding-Nichols frequencies of groups, along a new last axis."""
-    a, b = (share[..., None] * (1 / fst - 1) for share in (ancestral, 1 - ancestral))
-    return rng.beta(a, b, (*ancestral.shape, n_groups)).clip(1e-9, 1 - 1e-9)
+    flat = drifted(rng, ancestral.ravel(), fst, n_groups)
+    return flat.reshape(*ancestral.shape, n_groups).clip(1e-9, 1 - 1e-9)
 
 
 def plain(rng: Rng, n: int = 780, noise: Floats | None = None, missing: float = 0.0) -> Scenario:

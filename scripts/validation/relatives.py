@@ -17,7 +17,7 @@ from scipy.special import chdtri
 
 import gwsieve
 from gwsieve.arrays import Floats, Ints, Singles
-from gwsieve.association.crossfit import MODELS
+from gwsieve.variables import MODELS
 from validation import families
 from validation.families import Genomes, Rng
 from validation.study import Check, Run, Study, rate_bounds

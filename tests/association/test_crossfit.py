@@ -8,11 +8,11 @@ from validation.scans import OneTrait
 
 from gwsieve.association.alleles import Filters
 from gwsieve.association.beyond_additive import beyond_additive_log_p
-from gwsieve.association.crossfit import MODELS
 from gwsieve.errors import InputError
 from gwsieve.genotypes.packing import pack
 from gwsieve.stats.logistic import fit_logistic
-from gwsieve.variables import Trait, Variable
+from gwsieve.stats.regressions import extend_basis, regress
+from gwsieve.variables import MODELS, Trait, Variable
 
 N = 603
 
@@ -226,3 +226,13 @@ def test_a_trait_that_the_covariates_explain_is_refused(rng, covariates):
         OneTrait(Trait("y", "quantitative", 3 * covariates[0].values + 1), covariates, rng)
     with pytest.raises(InputError, match="explain 'y' completely"):
         OneTrait(Trait("y", "binary", 1 - covariates[1].values), covariates, rng)
+
+
+def test_firths_effect_beside_a_hundred_sites_is_the_full_fits():
+    rng = np.random.default_rng(3)
+    x, sites = rng.binomial(2, 0.3, 3_000) * 1.0, rng.integers(110, size=3_000)
+    y = 1.0 * (rng.logistic(size=3_000) + 0.9 * x > 3.5)
+    design = 1.0 * (sites == np.arange(110)[:, None])
+    fit = regress(Trait("y", "binary", y), extend_basis(np.ones((1, 3_000)), design))
+    full = fit_logistic(np.vstack([design, x]), y, firth=True).coefficients[-1]
+    assert fit.effect(x).estimate == pytest.approx(full, rel=0.003)

@@ -7,7 +7,8 @@ from click.testing import CliRunner
 from gwsieve.cli.main import main
 from gwsieve.genotypes.packing import unpack
 from gwsieve.simulate import study
-from gwsieve.simulate.design import MODELS, StudyDesign
+from gwsieve.simulate.design import StudyDesign
+from gwsieve.variables import MODELS
 
 
 def simulate(folder, flags):

@@ -199,3 +199,30 @@ def test_fitted_risk_follows_the_hazard_that_entry_and_stratum_foretell(rng):
     trait = Trait("age", "survival", entry + np.minimum(wait, 1), wait < 1, entry, stratum)
     fitted = regress(trait, np.ones((1, 20_000))).fitted
     assert np.corrcoef(fitted, np.log(rate))[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("place", [1, 2, 3, 5, 8, 12, 20])
+def test_a_lone_early_event_in_its_own_group_does_not_stall_the_fit(place):
+    rng = np.random.default_rng(place)
+    x = rng.normal(size=800)
+    time = rng.exponential(np.exp(-x))
+    alone = np.eye(800)[:, np.argsort(time)[[0, place, 799]]]
+    model = CoxModel(time, np.ones(800, bool), np.column_stack([x, alone]))
+    assert model.converged
+    assert x @ model.martingale_residuals() == pytest.approx(0, abs=1e-3)
+
+
+def test_a_polished_guess_is_the_full_refit_or_is_declined():
+    rng, n_polished = np.random.default_rng(11), 0
+    for _ in range(60):
+        n, beta = rng.choice([200, 3_000]), rng.normal(0, 0.7)
+        x = rng.normal(size=(n, 3))
+        dosage = 1.0 * rng.binomial(2, rng.uniform(0.02, 0.4) * (1 + 0.5 * (x[:, 0] > 0)))
+        time = rng.exponential(np.exp(-beta * dosage - x @ rng.normal(0, 0.6, 3)))
+        model = CoxModel(time, rng.random(n) < 0.7, x)
+        full = model.refit_with(dosage)
+        if found := model.polish(dosage, full.estimate + rng.normal(0, 0.4) * full.standard_error):
+            n_polished += 1
+            assert found[0] == pytest.approx(full.estimate, abs=0.05 * full.standard_error)
+            assert found[1] == pytest.approx(full.standard_error, rel=0.05)
+    assert 10 < n_polished < 60
