@@ -12,7 +12,6 @@ from gwsieve.memory import require_memory
 
 TraitKind = Literal["quantitative", "binary", "survival"]
 
-MODELS = ("additive", "dominant", "recessive", "heterozygote", "interaction")  # Of a variant.
 MAX_DESIGN_COLUMNS = 2_000
 _REDUNDANT_VARIANCE = 1e-9
 

@@ -30,7 +30,7 @@ LAYERS = [
     "stats",
     "variables settings keywords kernels",
     "atomic blas keeping memory",
-    "arrays errors",
+    "arrays errors genetic_models",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 TREES = {
@@ -77,7 +77,7 @@ def test_no_modules_import_each_other():
     ("package", "allowed"),
     [
         ("engine", "settings atomic blas memory arrays errors"),
-        ("results", "cohort genotypes variables settings atomic arrays errors"),
+        ("results", "cohort genotypes variables genetic_models settings atomic arrays errors"),
     ],
     ids=["the engine knows no genetics", "results fit no models"],
 )

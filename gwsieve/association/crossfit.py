@@ -15,10 +15,10 @@ from gwsieve.association.relatives import MixedRatios
 from gwsieve.association.score_columns import ScoreColumns, interactions
 from gwsieve.association.score_tails import ScoreTails
 from gwsieve.association.scores import N_CODINGS, Scorer
+from gwsieve.genetic_models import MODELS
 from gwsieve.keeping import lazy
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.sums.class_sums import ClassSums
-from gwsieve.variables import MODELS
 
 MODEL_WEIGHTS = np.array([0.45, 0.1, 0.1, 0.1, 0.25])
 

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from gwsieve.cli.options import setting_options
+from gwsieve.genetic_models import MODELS
 from gwsieve.simulate.design import CAUSAL_PLACES, FORMATS, SPECTRA, Effect, StudyDesign
-from gwsieve.variables import MODELS
 
 _COUNT = click.IntRange(0, 10_000)
 

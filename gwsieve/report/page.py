@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from gwsieve.atomic import atomic_write
 from gwsieve.cohort.cohort import SAMPLE_LOSSES
+from gwsieve.genetic_models import MODELS
 from gwsieve.report import (
     effects,
     gene_wording,
@@ -29,7 +30,6 @@ from gwsieve.results.faults import fault_warning
 from gwsieve.results.finished import FinishedRun, Hit
 from gwsieve.results.schema import REPORT_FILE
 from gwsieve.results.sets import FinishedSets
-from gwsieve.variables import MODELS
 
 # These keep the page small enough to mail, whatever the run.
 MAX_TRAITS_IN_FULL = 20

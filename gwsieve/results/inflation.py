@@ -4,8 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from gwsieve.genetic_models import MODELS
 from gwsieve.results.reader import ResultsReader
-from gwsieve.variables import MODELS
 
 _LEVEL = 0.05  # A combination of tests is calibrated from here down, and not at the median.
 _LEAST_TESTS = 1_000

@@ -9,11 +9,11 @@ from gwsieve.association.beyond_additive import AddedTerms
 from gwsieve.association.crossfit import MODEL_WEIGHTS
 from gwsieve.association.directions import SMALLEST_GROUP
 from gwsieve.association.score_columns import TIME
+from gwsieve.genetic_models import MODELS
 from gwsieve.signals.linkage import Linkage, genotype_columns
 from gwsieve.signals.retest import EFFECT_COLUMNS, Estimate, Retest
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.tails import normal_log_p, normal_score
-from gwsieve.variables import MODELS
 
 PLAINLY_ADDED = np.log(1e-3)
 UNREMARKABLE = np.log(0.005)

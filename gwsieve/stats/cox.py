@@ -17,8 +17,8 @@ _REFITTED = 1e-4  # The same for the other coefficients in a refit: 0.01 standar
 _MAX_RISK = 1e100
 _DIVERGED = 10.0  # A log hazard ratio that only a likelihood with no maximum reaches.
 _SHORT_STEP, _LONGEST_STEP = 0.1, 2.0  # Of an added column's coefficient.
-_BARELY = 0.04
-_WIDEST_STEP = 5.0  # Between two samples' log hazards.
+_BARELY = 0.04  # The square of what the other coefficients could gain, per event.
+_STEEPEST_RISE = 5.0  # Of a sample's log hazard in one step, over most samples'.
 _CHI_SQUARE_95 = 3.841458820694124
 
 
@@ -244,7 +244,13 @@ class CoxModel:
         # The others' curvature is still the null fit's, which serves while they barely move.
         others_stay = (scores @ steps) ** 2 < _BARELY * len(point.totals)
         is_close = abs(step) < min(error, _SHORT_STEP) and abs(border @ steps) * error < _SHORT_STEP
-        return (guess + float(step), float(error)) if is_close and others_stay else None
+        if not (is_close and others_stay):
+            return None
+        # The likelihood's third derivative, as if each row were a Poisson count.
+        tangent = column - explained @ self._columns
+        change = step * tangent + steps @ self._columns
+        step -= (point.expected * tangent) @ change**2 / (2 * information)
+        return guess + float(step), float(error)
 
     @lazy
     def _explaining(self) -> Floats:
@@ -274,7 +280,8 @@ def _maximise(
             return _Maximum(point, coefficients, covariance, True)
         change = np.dot(step, columns)
         # Newton overshoots badly for a rare group, to where the likelihood is too flat to return.
-        excess = np.ptp(change) / _WIDEST_STEP if added is None else abs(step[0]) / _LONGEST_STEP
+        rise = change.max() - np.median(change[:: len(change) // 100 + 1])
+        excess = rise / _STEEPEST_RISE if added is None else abs(step[0]) / _LONGEST_STEP
         if excess > 1 or added is not None:
             step, change, slope = step / max(excess, 1), change / max(excess, 1), math.inf
         attempt = partial(_attempt, point, step, change, first if penalised else None)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gwsieve.variables import MODELS
+from gwsieve.genetic_models import MODELS
 from validation.cohorts import BATCH, SCENARIOS, Rng, plain, skewed
 from validation.scans import OneTrait, Scenario, least_squares
 from validation.study import Check, Run, Study, rate_bounds

@@ -180,6 +180,8 @@ def trait_table(rng: Rng, genomes: Genomes, liabilities: list[Floats], kind: str
     for number, values in enumerate(liabilities):
         if kind == "survival":
             columns[f"y{number}"], columns[f"event{number}"] = follow_up(rng, values, 0.3)
+        elif kind == "cases":
+            columns[f"y{number}"] = cases(values, 0.02)
         else:
-            columns[f"y{number}"] = cases(values, 0.02) if kind == "cases" else values
+            columns[f"y{number}"] = np.exp(values) if kind == "skewed" else values
     return pd.DataFrame(columns)

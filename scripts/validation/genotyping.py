@@ -9,9 +9,10 @@ from scipy.special import expit, logit
 
 from gwsieve.arrays import Bools, Floats
 from gwsieve.association.beyond_additive import beyond_additive_log_p
+from gwsieve.genetic_models import MODELS
 from gwsieve.genotypes.packing import unpack
 from gwsieve.simulate.genotypes import random_calls
-from gwsieve.variables import MODELS, Trait, Variable
+from gwsieve.variables import Trait, Variable
 from validation.cohorts import Rng
 from validation.scans import OneTrait
 from validation.study import Check, Run, Study, rate_bounds

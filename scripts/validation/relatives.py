@@ -17,7 +17,7 @@ from scipy.special import chdtri
 
 import gwsieve
 from gwsieve.arrays import Floats, Ints, Singles
-from gwsieve.variables import MODELS
+from gwsieve.genetic_models import MODELS
 from validation import families
 from validation.families import Genomes, Rng
 from validation.study import Check, Run, Study, rate_bounds
@@ -64,6 +64,13 @@ SCENARIOS = {
     "private": Scenario(_LARGE_FAMILIES, variants=families.with_private_variants, linked=10),
     "scattered": Scenario(families.sibships, variants=families.with_scattered_variants),
     "dosages": Scenario(families.sibships, variants=families.with_dosages),
+    "skewed": Scenario(families.sibships, kind="skewed"),
+    "unrelated": Scenario(
+        partial(families.sibships, size=1),
+        {"additive": 0.1},
+        "skewed",
+        families.with_scattered_variants,
+    ),
     "x": Scenario(families.sibships, variants=families.with_x),
 }
 

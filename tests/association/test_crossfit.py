@@ -9,10 +9,11 @@ from validation.scans import OneTrait
 from gwsieve.association.alleles import Filters
 from gwsieve.association.beyond_additive import beyond_additive_log_p
 from gwsieve.errors import InputError
+from gwsieve.genetic_models import MODELS
 from gwsieve.genotypes.packing import pack
 from gwsieve.stats.logistic import fit_logistic
 from gwsieve.stats.regressions import extend_basis, regress
-from gwsieve.variables import MODELS, Trait, Variable
+from gwsieve.variables import Trait, Variable
 
 N = 603
 

@@ -7,8 +7,8 @@ from end_to_end.studies import assert_same_table
 
 import gwsieve
 from gwsieve.cli.main import COMMANDS
+from gwsieve.genetic_models import MODELS
 from gwsieve.simulate.demo import CAUSAL_ID, write_demo_study
-from gwsieve.variables import MODELS
 
 HEAVY = {"numpy", "numba", "pandas", "scipy", "pyarrow", "dask", "pysam", "matplotlib"}
 

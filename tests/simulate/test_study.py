@@ -5,10 +5,10 @@ import pytest
 from click.testing import CliRunner
 
 from gwsieve.cli.main import main
+from gwsieve.genetic_models import MODELS
 from gwsieve.genotypes.packing import unpack
 from gwsieve.simulate import study
 from gwsieve.simulate.design import StudyDesign
-from gwsieve.variables import MODELS
 
 
 def simulate(folder, flags):
