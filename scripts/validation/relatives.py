@@ -103,6 +103,8 @@ def null_rates(scenario: Scenario, run: Run) -> Iterator[Check]:
         yield Check(f"the exact additive model at {level:.0e}", exact_rate)
     error = 3 * np.sqrt(2 * scenario.linked / trials) + (0.06 if run.quick else 0)
     low, high = MEAN_BOUNDS
+    if scenario.kind == "skewed" and scenario.variants is families.with_scattered_variants:
+        low = -np.inf  # Most such scores are small and a few huge, with any model or none.
     yield Check("additive mean χ²", float(np.mean(means)), low - error, high + error)
     for name, values in pvalues.items():
         most = rate_bounds(MOST * level, len(values) // scenario.linked)[1] / level
