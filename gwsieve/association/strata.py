@@ -32,7 +32,7 @@ from gwsieve.variables import Variable
 WHOLE_GENOME = -1  # The group of a chromosome that has no marker to leave out.
 
 # Samples times traits. A test takes some 600 bytes for each, and as much as 2,000 besides.
-_VALUES_PER_GROUP, _KEPT_VALUES, _OVERHEAD = 850_000, 1_000_000, 2_000
+_VALUES_PER_GROUP, _KEPT_VALUES, _OVERHEAD = 300_000, 800_000, 2_000
 _TRAITS_PER_GROUP = 2, 16
 
 

@@ -23,9 +23,9 @@ def gaps(table: pd.DataFrame, out: Path) -> None:
 
 
 def sites(table: pd.DataFrame, out: Path) -> None:
-    """A category of 500 levels, of which the largest has about ten times the smallest's people."""
-    sizes = rng.uniform(0.2, 2, 500)
-    table["site"] = [f"site{k}" for k in rng.choice(500, len(table), p=sizes / sizes.sum())]
+    """A category of 40 people to a level; the largest has about ten times the smallest's."""
+    sizes = rng.uniform(0.2, 2, len(table) // 40)
+    table["site"] = [f"site{k}" for k in rng.choice(len(sizes), len(table), p=sizes / sizes.sum())]
 
 
 def dense(table: pd.DataFrame, out: Path) -> None:

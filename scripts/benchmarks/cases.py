@@ -114,10 +114,13 @@ def _ten_traits(study: Study) -> Case:
     return Case("ten traits", ours, peer)
 
 
-def _many_traits(study: Study, count: int, about: str = "", share: float = 1) -> Case:
-    names = f"y1-y{count}"
-    peer = plink(study, trait=names, share=share)
-    return Case(f"{count:,} traits{about}, {_size(study)}", scan(study, pheno_name=names), peer)
+def _many_traits(data: Data, name: str, count: int, gaps: bool = False) -> Case:
+    count = max(2, round(count * data.scale))
+    study, names, about = data.bed(name, count), f"y1-y{count}", f"{count:,} traits"
+    if gaps:
+        study, about = altered(study, "gaps"), f"{about}, each missing in another 5%"
+    peer = plink(study, trait=names, share=0.05 if gaps else 1)
+    return Case(f"{about}, {_size(study)}", scan(study, pheno_name=names), peer)
 
 
 def _dense(data: Data, suffix: str) -> Case:
@@ -187,11 +190,9 @@ CASES: dict[str, Callable[[Data], Case]] = {
         "survival trait, 5% events", data.bed("array"), "quantitative trait", **SURVIVAL
     ),
     "ten-traits": lambda data: _ten_traits(data.bed("array")),
-    "traits": lambda data: _many_traits(data.bed("traits"), 100),
-    "traits-gaps": lambda data: _many_traits(
-        altered(data.bed("traits"), "gaps"), 100, ", each missing in another 5%", share=0.1
-    ),
-    "traits-1000": lambda data: _many_traits(data.bed("many-traits"), 1_000),
+    "traits": lambda data: _many_traits(data, "traits", 100),
+    "traits-gaps": lambda data: _many_traits(data, "traits", 100, gaps=True),
+    "traits-1000": lambda data: _many_traits(data, "many-traits", 1_000),
     "category-binary": lambda data: _category(data, "5% cases", pheno_name="case1"),
     "category-survival": lambda data: _category(data, "survival", **SURVIVAL),
     "hits-recessive": lambda data: _hits(data, "recessive hits", pheno_name="recessive"),

@@ -20,8 +20,8 @@ STUDIES: dict[str, tuple[int, int, Words]] = {
     "missing": (50_000, 400_000, ("--missing-rate", 0.01)),
     "cohort": (1_000, 1_000_000, ()),
     "cohort-short": (1_000, 2_000, ()),
-    "traits": (50_000, 40_000, ("--quantitative", 100)),
-    "many-traits": (2_000, 5_000, ("--quantitative", 1_000)),
+    "traits": (50_000, 40_000, ()),
+    "many-traits": (2_000, 5_000, ()),
     "small": (20_000, 5_000, ("--binary", 1, "--survival", 1, "--quantitative", 1)),
     "narrow": (5_000, 20_000, ()),
     "biobank": (500_000, 40_000, ()),
@@ -73,8 +73,9 @@ class Data:
     folder: Path
     scale: float
 
-    def bed(self, name: str) -> Study:
+    def bed(self, name: str, n_traits: int = 0) -> Study:
         samples, variants, flags = STUDIES[name]
+        flags += ("--quantitative", n_traits) if n_traits else ()
         samples = max(MIN_SAMPLES, round(samples * self.scale))
         variants = max(MIN_VARIANTS, round(variants * self.scale))
         words = (
