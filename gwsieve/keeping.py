@@ -2,24 +2,9 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class lazy(Generic[T]):
-    """`cached_property` without the lock that, in Python 3.11, all instances wait for."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
-
-
-class Recent(Generic[T]):
+class Recent[T]:
     """The `most` values that were last asked for. A copy sent to a worker starts empty."""
 
     def __init__(self, most: int) -> None:

@@ -17,7 +17,7 @@ from gwsieve.stages.output import layout
 
 logger = logging.getLogger(__name__)
 
-Stages = Callable[[Run, Settings, Sequence[GenotypeFile], Sequence[GenotypeFile]], None]
+type Stages = Callable[[Run, Settings, Sequence[GenotypeFile], Sequence[GenotypeFile]], None]
 
 
 def with_folder(settings: Settings) -> tuple[Settings, TemporaryDirectory | None]:

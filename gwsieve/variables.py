@@ -10,7 +10,7 @@ from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.errors import InputError
 from gwsieve.memory import require_memory
 
-TraitKind = Literal["quantitative", "binary", "survival"]
+type TraitKind = Literal["quantitative", "binary", "survival"]
 
 MAX_DESIGN_COLUMNS = 2_000
 _REDUNDANT_VARIANCE = 1e-9
@@ -36,14 +36,14 @@ class Variable:
     only_adjusts: bool = False
 
     @classmethod
-    def categorical(cls, name: str, codes: Ints, labels: Sequence[str]) -> "Variable":
+    def categorical(cls, name: str, codes: Ints, labels: Sequence[str]) -> Variable:
         """Make a category from indices into `labels`, which may hold unused ones."""
         used, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
         order = np.argsort(first)
         values = np.argsort(order)[inverse].astype(float)
         return cls(name, values, tuple(labels[code] for code in used[order]))
 
-    def take(self, rows: Ints | Bools) -> "Variable":
+    def take(self, rows: Ints | Bools) -> Variable:
         if self.levels is None:
             return replace(self, values=self.values[rows])
         return Variable.categorical(self.name, self.values[rows].astype(np.int64), self.levels)
@@ -93,7 +93,7 @@ class Trait:
     entry: Floats | None = None
     strata: Ints | None = None
 
-    def take(self, rows: Ints | Bools) -> "Trait":
+    def take(self, rows: Ints | Bools) -> Trait:
         arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
         return replace(self, **{name: a[rows] for name, a in arrays.items()})  # type: ignore[arg-type]
 

@@ -21,7 +21,7 @@ class Inert(dict):
     def __init__(self, *args: object) -> None:
         pass
 
-    def __new__(cls, *args: object) -> "Inert":
+    def __new__(cls, *args: object) -> Inert:
         return super().__new__(cls)
 
     def __setstate__(self, state: object) -> None:

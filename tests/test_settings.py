@@ -55,3 +55,12 @@ def test_reference_page_is_current():
 def test_help_on_scan_shows_each_setting():
     assert inspect.signature(gwsieve.scan).parameters["mac"].default == 5
     assert "mac : N\n    Least minor allele count." in gwsieve.scan.__doc__
+
+
+@pytest.mark.parametrize("name", gwsieve.__all__)
+def test_every_public_signature_can_be_inspected(name):
+    """Editors and reticulate do so, and it evaluates annotations that may name the unimported."""
+    public = getattr(gwsieve, name)
+    members = inspect.getmembers(public, inspect.isfunction) if inspect.isclass(public) else []
+    for function in [public] if inspect.isfunction(public) else dict(members).values():
+        assert "ForwardRef" not in str(inspect.signature(function))

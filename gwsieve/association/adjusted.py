@@ -39,7 +39,7 @@ class Adjusted:
         """Σ weight·fit², given the basis's cross-products under those weights."""
         return np.einsum("jv,jv->v", cross_products @ self.coefficients, self.coefficients)
 
-    def take(self, variants: Ints) -> "Adjusted":
+    def take(self, variants: Ints) -> Adjusted:
         return Adjusted(
             *(a.take(variants, -1) for a in (self.coefficients, self.squares, self.left))
         )

@@ -1,13 +1,13 @@
 """What the covariates give every trait that has the same samples."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from gwsieve.arrays import Floats
 from gwsieve.association.directions import Direction, covariate_directions, only_adjusts
 from gwsieve.errors import InputError
-from gwsieve.keeping import lazy
 from gwsieve.stats.regressions import extend_basis
 from gwsieve.variables import Trait, Variable, design_matrix
 
@@ -41,11 +41,11 @@ class Adjustment:
             if number in design.owners and not only_adjusts(covariate)
         }
 
-    @lazy
+    @cached_property
     def directions(self) -> list[Direction]:
         return list(covariate_directions(list(self.useful.values())))
 
-    @lazy
+    @cached_property
     def inputs(self) -> Floats:
         """The network's."""
         return self.design.matrix[:, np.isin(self.design.owners, list(self.useful))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from gwsieve.genotypes.genome import Ploidy
 from gwsieve.genotypes.packing import hard_calls, pack_codes, without_haploids
 from gwsieve.genotypes.packing_kernels import count_codes
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, Batch
-from gwsieve.keeping import lazy
 from gwsieve.stats.hardy_weinberg import hardy_weinberg_p
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 from gwsieve.sums.feature_rows import FeatureRows
@@ -26,12 +26,12 @@ class Views:
         self.genotypes, self.ploidy = batch.genotypes, ploidy
         self.haploid = None if ploidy is Ploidy.ONE else batch.haploid
 
-    @lazy
+    @cached_property
     def diploid(self) -> Bytes | Singles:
         """With the genotypes that the file marks as haploid missing."""
         return without_haploids(self.genotypes, self.haploid)
 
-    @lazy
+    @cached_property
     def diploid_calls(self) -> Bytes:
         return without_haploids(hard_calls(self.genotypes), self.haploid)
 
@@ -70,7 +70,7 @@ class CensusTaker:
         """What `count` needs the sums of: each group, then those in it whose sex is diploid."""
         return [*self._groups, *(group * ~self._subjects.haploid for group in self._groups)]
 
-    @lazy
+    @cached_property
     def _rows(self) -> FeatureRows:
         return FeatureRows(self.features(), self._subjects.columns, self._subjects.n_samples)
 
@@ -111,7 +111,7 @@ class CensusTaker:
         count_codes(calls, self._members, counts)
         return counts[[HOM_OTHER, HET, HOM_EFFECT]][:, [0, -1]]
 
-    @lazy
+    @cached_property
     def _members(self) -> Bytes:
         subjects = self._subjects
         marks = np.zeros((2, subjects.n_samples), np.uint8)

@@ -1,5 +1,7 @@
 """The crossfit test: score tests of five genetic models against the null model, combined."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints
@@ -16,7 +18,6 @@ from gwsieve.association.score_columns import ScoreColumns, interactions
 from gwsieve.association.score_tails import ScoreTails
 from gwsieve.association.scores import N_CODINGS, Scorer
 from gwsieve.genetic_models import MODELS
-from gwsieve.keeping import lazy
 from gwsieve.stats.combining import combine_log_p
 from gwsieve.sums.class_sums import ClassSums
 
@@ -55,26 +56,26 @@ class Crossfit:
     @classmethod
     def fit(
         cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
-    ) -> "Crossfit":
+    ) -> Crossfit:
         if learned is None:
             null = fit_null_model(subjects.trait, adjustment, subjects.first_half, seed)
         else:
             null = rebuild_null_model(subjects.trait, adjustment, learned)
         return cls(null, subjects.columns, subjects.n_samples, subjects.hidden_sex)
 
-    @lazy
+    @cached_property
     def _columns(self) -> ScoreColumns:
         return ScoreColumns(self.null)
 
-    @lazy
+    @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.basis, self._columns.smoothers, additive_only=self._placing[2])
 
-    @lazy
+    @cached_property
     def _tails(self) -> ScoreTails:
         return ScoreTails(self.null, self._columns, *self._placing)
 
-    @lazy
+    @cached_property
     def estimator(self) -> Estimator:
         if self.null.trait.kind == "quantitative":
             return Slopes(self.null, self._columns.scale)
@@ -83,7 +84,7 @@ class Crossfit:
     def prepare(self) -> None:
         _ = self.scorer, self._tails, self.estimator
 
-    def refitted(self, null: NullModel) -> "Crossfit":
+    def refitted(self, null: NullModel) -> Crossfit:
         """The test against another null model of the same samples."""
         return Crossfit(null, *self._placing)
 

@@ -61,7 +61,7 @@ def refit(
     variants = np.flatnonzero(wanted)
     for piece, dosages in genotypes.take(variants).analysed_pieces():
         guesses = np.nan_to_num(beta[variants[piece]])
-        effects = list(map(null.regression.effect, dosages, guesses))
+        effects = list(map(null.regression.effect, dosages, guesses, strict=True))
         beta[variants[piece]], error[variants[piece]] = np.transpose(effects)
 
 

@@ -21,7 +21,7 @@ class GenotypeRows:
     columns: Ints
     n_samples: int
 
-    def take(self, variants: Ints) -> "GenotypeRows":
+    def take(self, variants: Ints) -> GenotypeRows:
         return replace(self, rows=self.rows[variants])
 
     def pieces(self) -> Iterator[tuple[slice, Singles]]:

@@ -67,7 +67,7 @@ class Method(Protocol):
     @classmethod
     def fit(
         cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
-    ) -> "Method": ...
+    ) -> Method: ...
 
     def prepare(self) -> None:
         """Do now whatever the first `test` would."""

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,7 +16,6 @@ from gwsieve.association.directions import Direction, fitted_direction
 from gwsieve.association.numbered_groups import groups_that_matter
 from gwsieve.association.spread import Smoother
 from gwsieve.errors import InputError
-from gwsieve.keeping import lazy
 from gwsieve.mixed.model import LeftOut
 from gwsieve.sieve.out_of_sample import out_of_sample_predictions
 from gwsieve.stats.regressions import (
@@ -67,7 +67,7 @@ class NullModel:
     calibration: Calibration = field(default_factory=Calibration)
     learned: Floats | None = None
 
-    @lazy
+    @cached_property
     def residual(self) -> Floats:
         """What variants are scored against. It is orthogonal to the basis."""
         weights = self.left_out.weights(self.expected_variance) if self.left_out else 1.0
@@ -107,7 +107,7 @@ class NullModel:
             return np.ones(len(dosages))
         return self.left_out.ratios_of(project_off(self.basis, dosages))
 
-    @lazy
+    @cached_property
     def timed_residuals(self) -> list[Floats]:
         """For a survival trait whose events have several times, the residual weighted by time."""
         fit = self.regression
@@ -122,7 +122,7 @@ class NullModel:
         """Each residual's variance over the average, as far as the covariates tell it."""
         return self._spread[1]
 
-    def take(self, rows: Bools) -> "NullModel":
+    def take(self, rows: Bools) -> NullModel:
         """The model refitted to some of its samples, with the network as it is."""
         if rows.all():
             return self
@@ -133,18 +133,18 @@ class NullModel:
         refitted = replace(self, trait=trait, basis=basis, regression=regression)
         return replace(refitted, directions=directions, left_out=left_out)
 
-    def under(self, left_out: LeftOut | None) -> "NullModel":
+    def under(self, left_out: LeftOut | None) -> NullModel:
         """The same fit, with this mixed model."""
         return replace(self, left_out=left_out)
 
-    def given(self, columns: Floats) -> "NullModel":
+    def given(self, columns: Floats) -> NullModel:
         """The model refitted with these rows in its basis too, and the network as it is."""
         basis = extend_basis(self.basis, columns)
         regression = regress(self.trait, basis, self.regression.predictor)
         directions = _centred(self.directions, regression.residual)
         return replace(self, basis=basis, regression=regression, directions=directions)
 
-    @lazy
+    @cached_property
     def _spread(self) -> tuple[bool, Floats]:
         fitted = self.regression.fitted
         smoother = Smoother(self.basis, [fitted, fitted**2, *(d.values for d in self.directions)])

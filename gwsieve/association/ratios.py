@@ -7,6 +7,8 @@ that decide this add up the leading terms that each shortcut leaves out, with fa
 simulation so that a tolerance of 0.04 keeps the true error under 0.1.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import expit
 
@@ -17,7 +19,6 @@ from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.ratios_kernels import FIRTH, LOG_F, NONE, fit_cells, gather_cells
 from gwsieve.association.scores import Scores
-from gwsieve.keeping import lazy
 from gwsieve.stats.newton import weighted_products
 from gwsieve.stats.regressions import Cox, Logistic
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
@@ -150,7 +151,7 @@ class Ratios:
             doubt += (sums.filled.slots >= 0) * ((z + 0.5) * uneven / 2 + missing)
         return doubt
 
-    @lazy
+    @cached_property
     def _singles(self) -> tuple[np.ndarray, ...]:
         basis = self._null.basis
         projector = (basis * self._weights).T @ np.linalg.pinv(self._curvature, hermitian=True)

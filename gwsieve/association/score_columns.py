@@ -1,13 +1,13 @@
 """What a variant is scored against: the residual, and its product with each direction."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Singles
 from gwsieve.association.null_model import NullModel
-from gwsieve.keeping import lazy
 from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import Cumulants
 from gwsieve.sums.layout_kernels import in_steps
@@ -46,7 +46,7 @@ class ScoreColumns:
         moments = np.vstack([np.square(some) @ basis.T for some in _batches(roots)]).astype(float)
         self.smoothers = moments / moments[:, :1]
 
-    @lazy
+    @cached_property
     def cumulants(self) -> Cumulants:
         return Cumulants(self)
 

@@ -1,5 +1,7 @@
 """From scores to p-values: normal, then saddlepoint, then a closer look at the few that need it."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import chdtri
 
@@ -10,7 +12,6 @@ from gwsieve.association.recheck import Recheck
 from gwsieve.association.score_columns import ScoreColumns
 from gwsieve.association.scores import CODINGS, N_CODINGS, Scores
 from gwsieve.association.strong_effects import strong_log_p, understated
-from gwsieve.keeping import lazy
 from gwsieve.stats.tails import NORMAL_UP_TO, normal_log_p
 from gwsieve.sums.class_sums import ClassSums
 
@@ -37,7 +38,7 @@ class ScoreTails:
         self._null, self._score_columns = null, score_columns
         self._columns, self._n_samples, self._own_residuals = columns, n_samples, own_residuals
 
-    @lazy
+    @cached_property
     def _recheck(self) -> Recheck:
         n_scores = len(self._score_columns)
         return Recheck(self._null, n_scores, self._columns, self._n_samples, self._own_residuals)

@@ -33,7 +33,7 @@ class SplitScan:
     @classmethod
     def fit(
         cls, subjects: Subjects, adjustment: Adjustment, seed: int, learned: Floats | None = None
-    ) -> "SplitScan":
+    ) -> SplitScan:
         return cls(subjects, adjustment, seed)
 
     def prepare(self) -> None:

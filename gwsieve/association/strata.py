@@ -73,7 +73,7 @@ class Stratum:
     def null(self) -> NullModel:
         return self.crossfit.null
 
-    def under(self, null: NullModel) -> "Stratum":
+    def under(self, null: NullModel) -> Stratum:
         return replace(self, test=self.test.using(self.crossfit.refitted(null)))
 
 

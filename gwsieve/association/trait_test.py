@@ -43,7 +43,7 @@ class TraitTest:
             method.features, len(method.basis), self.columns, self.n_samples
         )
 
-    def using(self, method: Method) -> "TraitTest":
+    def using(self, method: Method) -> TraitTest:
         return TraitTest(self.subjects, method, self._filters)
 
     def test(self, census: Census, cases: int | None, sums: ClassSums, batch: Batch) -> Tested:

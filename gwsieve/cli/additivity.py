@@ -56,7 +56,7 @@ def additivity(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     print_results("additivity", outcome, as_json, partial(_verdict, flags["response"]))
 
 
-def _verdict(response: str, result: "AdditivityResult", level: float) -> list[str]:
+def _verdict(response: str, result: AdditivityResult, level: float) -> list[str]:
     allowed = [":".join(members) for members in result.allowed]
     effects = f"effects of {join(result.columns)} on {scale_text(result.scale, response)}"
     ending = (f" beyond {join(allowed)}" if allowed else "") + f" ({p_text(result)})."
@@ -85,7 +85,7 @@ def _verdict(response: str, result: "AdditivityResult", level: float) -> list[st
     ]
 
 
-def _estimates(result: "AdditivityResult", level: float) -> list[str]:
+def _estimates(result: AdditivityResult, level: float) -> list[str]:
     if not result.effects:
         return []
     lines = [f"The strongest, {':'.join(result.pairs[0])}, as a product (per unit of each number):"]

@@ -48,7 +48,7 @@ def significance(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     print_results("significance", outcome, as_json, partial(_verdict, flags["response"]))
 
 
-def _verdict(response: str, result: "SignificanceResult", level: float) -> list[str]:
+def _verdict(response: str, result: SignificanceResult, level: float) -> list[str]:
     lines = [dependence(response, result, result.adjusted_for, level)]
     if result.pvalue <= level and result.best_column:
         lines.append(f"Strongest evidence: {result.best_column} ({result.best_form})")

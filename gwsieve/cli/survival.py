@@ -58,7 +58,7 @@ def survival(as_json: bool, quiet: bool | None, **flags: Any) -> None:
     print_results("survival", outcome, as_json, _verdict)
 
 
-def _verdict(result: "SurvivalResult", level: float) -> list[str]:
+def _verdict(result: SurvivalResult, level: float) -> list[str]:
     details = f"{result.n_events:,} events"
     if result.p_kernel is not None:
         details += f"; p = {result.p_kernel:.3g} for any shape, {result.p_linear:.3g} for a trend"
@@ -76,7 +76,7 @@ def _verdict(result: "SurvivalResult", level: float) -> list[str]:
     ]
 
 
-def _ratio_text(effect: "HazardRatio") -> str:
+def _ratio_text(effect: HazardRatio) -> str:
     figures, per = (effect.hazard_ratio, effect.ci_lower, effect.ci_upper), "per unit"
     size = max(abs(effect.log_hazard_ratio), effect.standard_error)
     if effect.reference is not None:
@@ -92,7 +92,7 @@ def _ratio_text(effect: "HazardRatio") -> str:
     return f"{effect.term} {per}: {estimate_text(*figures)}, {direction}{note}"
 
 
-def _shape_texts(shape: "ShapeTests") -> list[str]:
+def _shape_texts(shape: ShapeTests) -> list[str]:
     texts = []
     if (p := shape.p_curve) is not None and p <= LEVEL:
         texts.append(f"the effect is a curve, not one ratio per unit (p = {p:.3g}); see --plot")
@@ -104,7 +104,7 @@ def _shape_texts(shape: "ShapeTests") -> list[str]:
     return [f"{shape.column}: {text}" for text in texts]
 
 
-def _group_text(group: "Group") -> str:
+def _group_text(group: Group) -> str:
     median, lower, upper = (
         "not reached" if time is None else f"{time:.5g}"
         for time in (group.median, group.ci_lower, group.ci_upper)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 
 MAX_LINES = 12  # Of one list in a verdict. JSON has them all.
 
-R = TypeVar("R", bound="Result")
-Decorator = Callable[[Callable], Callable]
+type Decorator = Callable[[Callable], Callable]
 
 
 def option(*flags: str, text: str, group: str = TEST, **attributes: Any) -> Decorator:
@@ -103,7 +102,7 @@ def terminal(quiet: bool, uses_kernels: bool) -> Iterator[Callable[[int, int], N
         yield progress
 
 
-def print_results(
+def print_results[R: Result](
     test: str, outcome: R | list[R], as_json: bool, verdict: Callable[[R, float], list[str]]
 ) -> None:
     """Print JSON, or for a person each result's `verdict` at a level and the figures behind it."""
@@ -127,7 +126,7 @@ def print_results(
     click.echo(f"Verdicts are at the level {level:.2g}{correction}.")
 
 
-def dependence(subject: str, result: "Result", adjusted_for: Sequence[str], level: float) -> str:
+def dependence(subject: str, result: Result, adjusted_for: Sequence[str], level: float) -> str:
     """Say whether `subject` is related to the tested columns."""
     given = f", given {join(adjusted_for)}" if adjusted_for else ""
     strength = "Evidence" if result.pvalue <= level else "No evidence"
@@ -136,7 +135,7 @@ def dependence(subject: str, result: "Result", adjusted_for: Sequence[str], leve
     )
 
 
-def p_text(result: "Result") -> str:
+def p_text(result: Result) -> str:
     resamples = getattr(result, "resamples", None)
     at_floor = resamples and result.pvalue < 1.5 / (resamples + 1)
     floor = f", the least that {resamples:,} resamples can give" if at_floor else ""
@@ -156,7 +155,7 @@ def estimate_text(estimate: float, lower: float, upper: float) -> str:
     return "{} (95% CI {} to {})".format(*texts)
 
 
-def effect_text(effect: "Effect", scale: str) -> str:
+def effect_text(effect: Effect, scale: str) -> str:
     """On log odds, an effect reads best as a ratio of odds."""
     against = f" against {effect.reference}" if effect.reference else ""
     figures = effect.estimate, effect.ci_lower, effect.ci_upper

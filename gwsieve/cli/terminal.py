@@ -14,7 +14,7 @@ import click
 
 from gwsieve.engine.interrupts import stop_on_signals
 
-Advance = Callable[[float, float, int], None]
+type Advance = Callable[[float, float, int], None]
 
 _SECONDS_BETWEEN_LINES = 10
 _LINES_OF_A_KIND = 4

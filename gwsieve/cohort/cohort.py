@@ -45,7 +45,7 @@ class Cohort:
     sex: NDArray[np.int8]
     counts: dict[str, int]
 
-    def take(self, rows: Bools) -> "Cohort":
+    def take(self, rows: Bools) -> Cohort:
         return replace(
             self,
             trait=self.trait.take(rows),
@@ -55,7 +55,7 @@ class Cohort:
             sex=self.sex[rows],
         )
 
-    def adjusting_for(self, added: Iterable[Variable]) -> "Cohort":
+    def adjusting_for(self, added: Iterable[Variable]) -> Cohort:
         everyone = np.ones(len(self.ids), bool)
         return replace(self, covariates=Taken(self.covariates, everyone, tuple(added)))
 

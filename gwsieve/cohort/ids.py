@@ -27,7 +27,7 @@ class Ids:
     fid: pa.Array | None = None
 
     @classmethod
-    def of(cls, samples: Samples) -> "Ids":
+    def of(cls, samples: Samples) -> Ids:
         fid = None if samples.fid is None else pa.array(samples.fid, pa.string())
         return cls(samples.source, pa.array(samples.iid, pa.string()), fid)
 
@@ -51,7 +51,7 @@ class Ids:
         if self.repeats and _has_repeats(self.joined):
             raise self._repeated("Keep one row for each sample.")
 
-    def find(self, others: "Ids") -> Ints:
+    def find(self, others: Ids) -> Ints:
         """Each of the others' places among these samples, or -1."""
         if (self.repeats or others.repeats) and self.fid is not None and others.fid is not None:
             return _places(others.joined, self.joined)

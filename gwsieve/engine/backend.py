@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from gwsieve.blas import limit_blas
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 
 POLL_SECONDS = 0.5
 

@@ -216,5 +216,5 @@ def _reporting_shortage(path: Path) -> Iterator[None]:
 def _read_identity(path: Path) -> Identity | None:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Identity)
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return None

@@ -67,7 +67,7 @@ class Identity(msgspec.Struct, frozen=True):
         )
         return hashlib.sha256(text).hexdigest()[:16]
 
-    def differences(self, earlier: "Identity") -> list[str]:
+    def differences(self, earlier: Identity) -> list[str]:
         """In the settings or the inputs. The version does not count."""
         if self.kind != earlier.kind:
             return [f"it was made by gwsieve {earlier.kind}"]

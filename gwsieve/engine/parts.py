@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -25,7 +25,6 @@ from gwsieve.errors import RunError
 
 logger = logging.getLogger(__name__)
 
-Value = TypeVar("Value")
 
 SUFFIX, PRIVATE_SUFFIX = ".part", ".private"
 _PREFIX = struct.Struct("<II")  # The header's size and checksum.
@@ -46,18 +45,16 @@ class Part:
     streams: list[pa.Buffer]
 
     @classmethod
-    def of(cls, tables: Sequence[pa.Table], counts: Mapping[str, int]) -> "Part":
+    def of(cls, tables: Sequence[pa.Table], counts: Mapping[str, int]) -> Part:
         """Encode some tables, all of one length, and counts to be summed."""
         return cls._of_streams([_serialise(table) for table in tables], len(tables[0]), counts)
 
     @classmethod
-    def of_value(cls, value: object) -> "Part":
+    def of_value(cls, value: object) -> Part:
         return cls._of_streams([pa.py_buffer(encode_value(value))], 1, {})
 
     @classmethod
-    def _of_streams(
-        cls, streams: list[pa.Buffer], n_rows: int, counts: Mapping[str, int]
-    ) -> "Part":
+    def _of_streams(cls, streams: list[pa.Buffer], n_rows: int, counts: Mapping[str, int]) -> Part:
         header = Header(
             n_rows=n_rows,
             counts={name: int(count) for name, count in counts.items()},
@@ -81,7 +78,7 @@ class SavedParts:
     def __init__(self, paths: Sequence[Path], before_saving: Callable[[], None]) -> None:
         self._paths, self._before_saving = paths, before_saving
 
-    def __getitem__(self, tasks: slice) -> "SavedParts":
+    def __getitem__(self, tasks: slice) -> SavedParts:
         return SavedParts(self._paths[tasks], self._before_saving)
 
     def pending(self) -> list[int]:
@@ -125,7 +122,7 @@ class SavedParts:
         """Each part's table of this number, in the tasks' order."""
         return (self.table(index, number) for index in range(len(self._paths)))
 
-    def value(self, index: int, kind: type[Value]) -> Value:
+    def value[Value](self, index: int, kind: type[Value]) -> Value:
         return decode_value(_read(self._paths[index], 0), kind)
 
     @cached_property
@@ -149,7 +146,7 @@ def encode_value(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_encode_numpy)
 
 
-def decode_value(content: bytes, kind: type[Value]) -> Value:
+def decode_value[Value](content: bytes, kind: type[Value]) -> Value:
     return msgspec.msgpack.decode(content, type=kind, ext_hook=_decode_array)
 
 
@@ -192,7 +189,7 @@ def _read(path: Path, number: int) -> bytes:
 def _open(path: Path) -> BinaryIO:
     try:
         return path.open("rb")
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise DamagedPart(path) from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gwsieve.blas import limit_blas
 from gwsieve.engine.backend import Function
@@ -15,9 +15,8 @@ from gwsieve.engine.parts import Part, SavedParts
 from gwsieve.engine.workers import Workers, open_workers
 from gwsieve.settings import Settings
 
-Value = TypeVar("Value")
-Advance = Callable[[float, float, int], None]  # Work done, work in all, and units done.
-Progress = Callable[[str], AbstractContextManager[Advance]]  # From a unit's name to its bar.
+type Advance = Callable[[float, float, int], None]  # Work done, work in all, and units done.
+type Progress = Callable[[str], AbstractContextManager[Advance]]  # From a unit's name to its bar.
 
 
 class Run:
@@ -66,7 +65,7 @@ class Run:
                 advance(done, total, n_rows)
         return parts
 
-    def values(
+    def values[Value](
         self,
         stage: str,
         workers: Workers,
@@ -82,7 +81,9 @@ class Run:
         parts = self.tables(stage, workers, partial(_as_part, function), tasks, unit)
         return [parts.value(index, returns) for index in range(len(tasks))]
 
-    def remember(self, step: str, returns: type[Value], compute: Callable[[], Value]) -> Value:
+    def remember[Value](
+        self, step: str, returns: type[Value], compute: Callable[[], Value]
+    ) -> Value:
         """``compute()``, unless an earlier attempt at this run got past this step.
 
         Only the user can read what is saved, and it goes when the run completes or is refused.

@@ -37,7 +37,7 @@ class Workers:
         self._backend, self._shared = backend, shared
 
     @contextmanager
-    def sharing(self, state: object) -> Iterator["Workers"]:
+    def sharing(self, state: object) -> Iterator[Workers]:
         """The same workers with one more state, which each is sent once. Leave it unchanged."""
         with self._backend.share(state) as handle:
             yield Workers(self._backend, (*self._shared, handle))
@@ -52,7 +52,7 @@ class Workers:
         return _as_finished(self._backend, submit, len(items), self._backend.items_per_task)
 
     @contextmanager
-    def keeping(self, load: Function, items: Sequence[Any]) -> Iterator["Kept"]:
+    def keeping(self, load: Function, items: Sequence[Any]) -> Iterator[Kept]:
         """Have ``load(*states, item)`` of every item stay in the workers' memory."""
         futures = [self._backend.keep(load, self._shared, item) for item in items]
         try:

@@ -69,7 +69,7 @@ class PgenHeader:
         split = (count * type_bits + 7) // 8
         with open_binary(self.path) as file:
             raw = read_range(file, start, start + split + count * length_bytes)
-        types = raw[:split]
+        types: np.ndarray = raw[:split]
         if type_bits == 4:
             types = np.column_stack([types & 15, types >> 4]).ravel()[:count]
         lengths = (int(raw[split + k :: length_bytes].sum()) << 8 * k for k in range(length_bytes))

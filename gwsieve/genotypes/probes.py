@@ -27,7 +27,7 @@ _VARIANTS_WANTED = 128
 _MOST_VISITS = 1000  # An assembly of thousands of scaffolds has only its largest looked at.
 _SPREAD = (4, 2, 6, 1, 3, 5, 7)  # Eighths of the way along a chromosome.
 
-InDoubt = Callable[[str, Collection[str]], bool]  # Is this name, beside the others seen?
+type InDoubt = Callable[[str, Collection[str]], bool]  # Is this name, beside the others seen?
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ VARIANT_SCHEMA = pa.schema(
     ]
 )
 
-Select = Callable[[pa.Table], Bools]
+type Select = Callable[[pa.Table], Bools]
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Batch:
     phases: Bytes | None = None
     lacks_ploidy: bool = False
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> Batch:
         haploid, phases = (
             None if each is None else each[rows] for each in (self.haploid, self.phases)
         )

@@ -50,7 +50,7 @@ class VariantFile:
     columns: tuple[int, ...]
     n_fields: int | None
 
-    def plan(self, regions: Sequence[Region], block_size: int) -> tuple[list["Lines"], int]:
+    def plan(self, regions: Sequence[Region], block_size: int) -> tuple[list[Lines], int]:
         """Each block's lines, and the number of variants in the whole file."""
         n_variants = 0
 
@@ -80,7 +80,7 @@ class VariantFile:
             raise InputError(f"{self.path} changed while it was being read. Run the scan again.")
         return self._table(fields, len(self.columns))
 
-    def _carry(self, stream: io.BufferedReader, spans: Sequence[Span]) -> Iterator["Lines"]:
+    def _carry(self, stream: io.BufferedReader, spans: Sequence[Span]) -> Iterator[Lines]:
         """A task cannot seek in a compressed file, so each block carries its own variants."""
         at = 0
         for span in spans:

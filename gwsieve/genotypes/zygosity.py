@@ -25,7 +25,7 @@ class _Calls:
     expected: float
 
     @classmethod
-    def of(cls, called: Bools, copies: Singles, hets: Bools, samples: Bools) -> "_Calls":
+    def of(cls, called: Bools, copies: Singles, hets: Bools, samples: Bools) -> _Calls:
         members = samples.astype(np.float32)
         n_called, total = called @ members, copies @ members
         expected = total * (1 - total / np.maximum(2 * n_called, 1))
@@ -112,7 +112,7 @@ class Zygosity:
         share = len(own.counts) / n_samples
         return own.expected >= max(_ENOUGH, 0.75 * share * self._all.expected)
 
-    def hides_a_sex(self, others: Sequence["Zygosity"]) -> bool:
+    def hides_a_sex(self, others: Sequence[Zygosity]) -> bool:
         """Whether far more samples lack heterozygotes than on `others`, chromosomes of its size."""
         alike = [
             other._share_homozygous

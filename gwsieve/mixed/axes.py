@@ -70,7 +70,7 @@ class Axes:
     loadings: Singles
 
     @classmethod
-    def of(cls, markers: Markers, space: Space, vectors: Singles) -> "Axes":
+    def of(cls, markers: Markers, space: Space, vectors: Singles) -> Axes:
         return cls(vectors, markers.sums(space.lift(vectors)))
 
     def inverse(self, variances: Singles) -> Singles:

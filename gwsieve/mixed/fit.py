@@ -65,14 +65,14 @@ def fit_mixed_models(
     return [(fit.heritability, models.get(fit)) for fit in fits]
 
 
-def _solve_roughly(markers: Markers, fits: Sequence["_Fit"], rows: slice) -> None:
+def _solve_roughly(markers: Markers, fits: Sequence[_Fit], rows: slice) -> None:
     for fit, solved in _run(markers, fits, lambda fit: fit.solves(rows, _ROUND_TOLERANCE)):
         fit.solutions[rows] = solved
 
 
 def _run(
-    markers: Markers, fits: Sequence["_Fit"], task: Callable[["_Fit"], list[Steps]]
-) -> Iterator[tuple["_Fit", list]]:
+    markers: Markers, fits: Sequence[_Fit], task: Callable[[_Fit], list[Steps]]
+) -> Iterator[tuple[_Fit, list]]:
     methods = [task(fit) for fit in fits]
     results = iter(together(markers, chain.from_iterable(methods)))
     return ((fit, list(islice(results, len(own)))) for fit, own in zip(fits, methods, strict=True))

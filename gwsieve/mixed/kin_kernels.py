@@ -7,7 +7,7 @@ from gwsieve.arrays import Ints
 from gwsieve.kernels.compiling import kernel
 from gwsieve.kernels.lanes import count_ones
 
-Sketches = NDArray[np.uint64]
+type Sketches = NDArray[np.uint64]
 
 TILE = 256  # Samples whose sketches stay in the first-level cache.
 

@@ -73,7 +73,7 @@ def _as_rows(values: Singles, length: int) -> np.ndarray:
 
 
 # Yields method(shard, *arguments) for each shard in turn, wherever that is kept.
-EachShard = Callable[..., Iterable[Any]]
+type EachShard = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Markers:
     on_pass: Callable[[], None] = field(default=lambda: None)
 
     @classmethod
-    def of_calls(cls, calls: Bytes, n_samples: int, chromosomes: Ints) -> "Markers":
+    def of_calls(cls, calls: Bytes, n_samples: int, chromosomes: Ints) -> Markers:
         """Keep packed calls in this thread."""
         keys = np.random.default_rng(0).integers(2**64, size=max(n_samples, len(calls)), dtype="u8")
         shard = Shard(slice(0, len(calls)), keys[:n_samples])

@@ -14,8 +14,8 @@ from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
 from gwsieve.kernels.compiling import kernel
 from gwsieve.kernels.lanes import add, add_scaled, load, prefetch, store
 
-Keys = NDArray[np.uint64]
-Tiles = NDArray[np.uint32]  # Shape (samples / SIDE, markers / SIDE, WORDS, WORDS).
+type Keys = NDArray[np.uint64]
+type Tiles = NDArray[np.uint32]  # Shape (samples / SIDE, markers / SIDE, WORDS, WORDS).
 
 WORDS = 8
 SIDE = 4 * WORDS

@@ -64,7 +64,7 @@ class LeftOut:
             return np.full(len(codings), self.usual_ratio)
         return self.ratios(self.features @ codings.T, codings**2 @ self.features[0])
 
-    def take(self, rows: Bools | Ints) -> "LeftOut":
+    def take(self, rows: Bools | Ints) -> LeftOut:
         return replace(self, prediction=self.prediction[rows], features=self.features[:, rows])
 
 

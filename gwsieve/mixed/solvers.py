@@ -7,7 +7,7 @@ and is sent the result. `together` serves many at once, so that they share passe
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from gwsieve.arrays import Floats, Ints, Singles
 from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.markers import Markers
 
-T = TypeVar("T")
-Steps = Generator[tuple[Callable, Singles], Singles, T]
+type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
 
 _MOST_ITERATIONS = 500
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
@@ -91,7 +90,7 @@ class Space:
         return self.project(2 * rng.integers(2, size=(count, len(self.places)), dtype=np.int8) - 1)
 
 
-def together(markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
+def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
     """Run the methods, LANES to a pass, and list what they return."""
     waiting = enumerate(methods)
     queues: dict[Callable, deque] = {Markers.sums: deque(), Markers.combinations: deque()}

@@ -31,7 +31,7 @@ class Spectrum:
     weights: Floats
 
     @classmethod
-    def pooled(cls, probes: Sequence[tuple[Floats, Floats]], dimension: int) -> "Spectrum":
+    def pooled(cls, probes: Sequence[tuple[Floats, Floats]], dimension: int) -> Spectrum:
         nodes, weights = (np.concatenate(each) for each in zip(*probes, strict=True))
         order = np.argsort(-nodes)
         return cls(nodes[order], weights[order] * dimension / weights.sum())

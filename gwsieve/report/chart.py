@@ -53,14 +53,14 @@ class Axis:
     ticks: dict[float, str]
 
     @classmethod
-    def covering(cls, title: str, values: Floats | Sequence[float], margin: float = 0.06) -> "Axis":
+    def covering(cls, title: str, values: Floats | Sequence[float], margin: float = 0.06) -> Axis:
         """An axis with round ticks that holds the values, with a share of their range to spare."""
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
         spare = margin * (high - low) if high > low else abs(high) / 10 or 1.0
         return cls.between(title, low - spare, high + spare)
 
     @classmethod
-    def between(cls, title: str, low: float, high: float) -> "Axis":
+    def between(cls, title: str, low: float, high: float) -> Axis:
         ticks = (round_steps(low, high, 7) + 0.0).tolist()  # The sum turns −0 into 0.
         decimals = max(
             len(np.format_float_positional(x, 11, trim="-").partition(".")[2]) for x in ticks

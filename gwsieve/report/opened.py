@@ -1,5 +1,7 @@
 """What the results of a scan and of set tests offer alike in Python."""
 
+from __future__ import annotations  # Else `inspect.signature` fails on the names not imported.
+
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +23,12 @@ class Opened(FinishedRun, ABC):
         self._keep_alive = keep_alive
 
     @cached_property
-    def table(self) -> "DataFrame":
+    def table(self) -> DataFrame:
         """results.parquet: every row of every trait."""
         return self.reader.whole().to_pandas()
 
     @cached_property
-    def top_hits(self) -> "DataFrame":
+    def top_hits(self) -> DataFrame:
         """top_hits.tsv: each trait's best rows, best first."""
         return self.hits.to_pandas()
 
@@ -44,7 +46,7 @@ class Opened(FinishedRun, ABC):
         return trait
 
     @staticmethod
-    def _draw(chart: Chart, ax: "Axes | None") -> "Axes":
+    def _draw(chart: Chart, ax: Axes | None) -> Axes:
         from gwsieve.report.axes import draw
 
         return draw(chart, ax)

@@ -1,10 +1,12 @@
 """A finished scan as Python users see it: DataFrames, plots and a notebook view."""
 
+from __future__ import annotations  # Else `inspect.signature` fails on the names not imported.
+
 import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from gwsieve.errors import InputError
 from gwsieve.report import locus_charts, regional, scan_charts, verdicts, wording
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-Content = TypeVar("Content")
-
 
 class ScanResult(Opened):
     """The result of `gwsieve.scan` or `gwsieve.read_results`.
@@ -40,12 +40,12 @@ class ScanResult(Opened):
     """
 
     @cached_property
-    def signals(self) -> "DataFrame":
+    def signals(self) -> DataFrame:
         """signals.tsv: each locus's independent signals. A folder from before 0.3.0 has none."""
         return self.signal_table.to_pandas()
 
     @cached_property
-    def genes(self) -> "DataFrame":
+    def genes(self) -> DataFrame:
         """genes.tsv: one p-value for each gene that the scan named."""
         return read_gene_tests(self.folder).to_pandas()
 
@@ -64,13 +64,13 @@ class ScanResult(Opened):
         lines.append(wording.METHOD_WARNINGS.get(self.record.setting("method")))
         return [line for line in lines if line]
 
-    def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_manhattan(self, trait: str | None = None, *, ax: Axes | None = None) -> Axes:
         """−log10 p along the genome. Every variant with p < 1e-3 is drawn; the rest are thinned."""
         return self._draw(scan_charts.manhattan_chart(self, self._tested(trait)), ax)
 
     def plot_locus(
-        self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, trait: str | None = None, *, variant: str | None = None, ax: Axes | None = None
+    ) -> Axes:
         """Variants coloured by their LD with the signals, above the genes.
 
         It shows the leading locus that has `variant` as its lead or as a signal. By default that is
@@ -92,13 +92,13 @@ class ScanResult(Opened):
             )
         return self._draw(regional.locus_chart(self, record, _chosen(loci, variant)), ax)
 
-    def plot_qq(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_qq(self, trait: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Observed against expected −log10 p, with the 95% band and lambda_gc."""
         return self._draw(scan_charts.qq_chart(self, self._tested(trait)), ax)
 
     def plot_genotypes(
-        self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, trait: str | None = None, *, variant: str | None = None, ax: Axes | None = None
+    ) -> Axes:
         """The trait by genotype at a signal `variant` of a leading locus; by default the best."""
         lacking = "has too few samples to plot"
         return self._draw(
@@ -106,8 +106,8 @@ class ScanResult(Opened):
         )
 
     def plot_interaction(
-        self, trait: str | None = None, *, variant: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, trait: str | None = None, *, variant: str | None = None, ax: Axes | None = None
+    ) -> Axes:
         """The effect of a signal `variant` across the covariate that it interacts with."""
         lacking = "has no interaction to plot: another model fits best, or it has too few carriers"
         return self._draw(
@@ -140,7 +140,7 @@ def read_results(folder: str | os.PathLike) -> ScanResult | SetsResult:
     return SetsResult(result.folder) if result.record.kind == "sets" else result
 
 
-def _chosen(plottable: Sequence[tuple[Hit, Content]], variant: str | None) -> Content:
+def _chosen[Content](plottable: Sequence[tuple[Hit, Content]], variant: str | None) -> Content:
     """What goes with the first row of this ID or label, or with the first of all."""
     for row, content in plottable:
         if variant in (None, row["variant_id"], row.get("contrast") and row["signal"]):

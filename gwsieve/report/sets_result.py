@@ -1,5 +1,7 @@
 """A finished run of set tests as Python users see it."""
 
+from __future__ import annotations  # Else `inspect.signature` fails on the names not imported.
+
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,7 +30,7 @@ class SetsResult(Opened, FinishedSets):
     """
 
     @cached_property
-    def variants(self) -> "DataFrame":
+    def variants(self) -> DataFrame:
         """set_variants.tsv: the variants behind each leading set."""
         return self.terms.to_pandas()
 
@@ -40,10 +42,10 @@ class SetsResult(Opened, FinishedSets):
         lines.append(ancestry_caveat(self.record))
         return [line for line in lines if line]
 
-    def plot_manhattan(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_manhattan(self, trait: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Each set's and mask's −log10 p along the genome."""
         return self._draw(sets_charts.manhattan(self, self._tested(trait)), ax)
 
-    def plot_qq(self, trait: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_qq(self, trait: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Observed against expected −log10 p, with the 95% band and the burden's lambda_gc."""
         return self._draw(sets_charts.qq(self, self._tested(trait)), ax)

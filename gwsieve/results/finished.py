@@ -23,7 +23,7 @@ from gwsieve.results.summaries import TraitSummaries, read_summaries
 from gwsieve.results.top_hits import nearby_leads
 from gwsieve.results.tsv import read_tsv
 
-Hit = dict[str, Any]
+type Hit = dict[str, Any]
 
 
 class FinishedRun:

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Sequence, Sized
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 
@@ -20,8 +20,6 @@ from gwsieve.settings import RUNNING, SETTINGS, Settings
 from gwsieve.variables import TraitKind
 
 logger = logging.getLogger(__name__)
-
-Content = TypeVar("Content")
 
 
 class TraitRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -205,7 +203,7 @@ def read_record(folder: Path) -> RunRecord:
     return read_json(path, RunRecord)
 
 
-def read_json(path: Path, kind: type[Content]) -> Content:
+def read_json[Content](path: Path, kind: type[Content]) -> Content:
     """Read and check one of the output folder's JSON files."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)

@@ -63,7 +63,7 @@ def holds_results(path: Path) -> bool:
     """Whether `path` is a Parquet file that gwsieve wrote."""
     try:
         return METADATA_KEY in (pq.read_metadata(path).metadata or {})
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return False
 
 

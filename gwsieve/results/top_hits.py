@@ -58,7 +58,7 @@ class TraitOverview:
         """The number of loci with a significant variant."""
         return len(self.hits["locus"][: self.n_significant].unique())
 
-    def filled(self, **columns: Sequence | np.ndarray | pa.Array) -> "TraitOverview":
+    def filled(self, **columns: Sequence | np.ndarray | pa.Array) -> TraitOverview:
         """Fill in some of the columns that need genotypes. None and NaN are null."""
         hits = self.hits
         for name, values in columns.items():

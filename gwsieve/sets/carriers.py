@@ -38,7 +38,7 @@ class RareVariants:
     flipped: Bools
 
     @classmethod
-    def stack(cls, pieces: Sequence["RareVariants"]) -> "RareVariants":
+    def stack(cls, pieces: Sequence[RareVariants]) -> RareVariants:
         fields = zip(*(vars(piece).values() for piece in pieces), strict=True)
         return cls(*(stack_rows(f) if isinstance(f[0], Rows) else np.hstack(f) for f in fields))  # type: ignore[arg-type]
 

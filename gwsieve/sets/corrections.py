@@ -31,14 +31,14 @@ class Corrections:
     doubt: float = 0.0
 
     @classmethod
-    def stack(cls, pieces: Sequence["Corrections"]) -> "Corrections":
+    def stack(cls, pieces: Sequence[Corrections]) -> Corrections:
         return cls(
             np.vstack([piece.shifts for piece in pieces]),
             np.hstack([piece.inflation for piece in pieces]),
             np.hstack([piece.lone for piece in pieces]),
         )
 
-    def summed(self, starts: Ints, members: Ints, weights: Floats, counts: Floats) -> "Corrections":
+    def summed(self, starts: Ints, members: Ints, weights: Floats, counts: Floats) -> Corrections:
         """Those of sums of rows, none of them empty. `counts` are the members' alleles."""
         if self.shifts.any():
             shifts = np.add.reduceat(self.shifts[members] * weights[:, None], starts[:-1])

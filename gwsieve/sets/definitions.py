@@ -34,12 +34,12 @@ class VariantSets:
     chromosomes: tuple[str, ...]
 
     @classmethod
-    def of(cls, columns: dict, ids: pa.LargeListArray | None = None) -> "VariantSets":
+    def of(cls, columns: dict, ids: pa.LargeListArray | None = None) -> VariantSets:
         table = pa.table(columns)
         return cls(table, ids, tuple(table["chromosome"].unique().to_pylist()))
 
     @classmethod
-    def of_genes(cls, genes: pa.Table, flank: int) -> "VariantSets":
+    def of_genes(cls, genes: pa.Table, flank: int) -> VariantSets:
         columns = {
             "set_id": genes["name"],
             "mask": pa.repeat(EVERY_VARIANT, len(genes)),
@@ -52,7 +52,7 @@ class VariantSets:
     def __len__(self) -> int:
         return len(self.table)
 
-    def take(self, rows: Sequence[int] | Ints) -> "VariantSets":
+    def take(self, rows: Sequence[int] | Ints) -> VariantSets:
         indices = pa.array(rows, pa.int64())
         ids = None if self.ids is None else self.ids.take(indices)
         return replace(self, table=self.table.take(indices), ids=ids)

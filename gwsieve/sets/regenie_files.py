@@ -29,7 +29,7 @@ class _Lines:
     numbers: Ints
 
     @classmethod
-    def read(cls, path: str) -> "_Lines":
+    def read(cls, path: str) -> _Lines:
         text = read_text(path).replace(",", " ").replace('"', " ")
         lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
         lines = pc.utf8_trim_whitespace(lines)

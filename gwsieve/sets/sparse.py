@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gwsieve.arrays import Bools, Floats, Ints, Singles
 from gwsieve.kernels.compiling import kernel
 
-SampleNumbers = NDArray[np.int32]
+type SampleNumbers = NDArray[np.int32]
 
 
 class Rows(NamedTuple):
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         values[self.samples[entries]] = self.values[entries]
         return values
 
-    def where(self, kept: Bools) -> "Rows":
+    def where(self, kept: Bools) -> Rows:
         """The same rows, with only some of their values."""
         starts = np.searchsorted(np.flatnonzero(kept), self.starts)
         return Rows(starts, self.samples[kept], self.values[kept])

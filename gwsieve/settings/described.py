@@ -2,13 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from gwsieve.settings.declared import SCAN_ONLY, SETS, Settings
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Setting(msgspec.Struct, frozen=True):
@@ -66,7 +64,9 @@ def settings_of(command: str) -> dict[str, Setting]:
     return {name: each for name, each in SETTINGS.items() if each.group != SETS}
 
 
-def spelling_out_settings(function: Function, command: str = "scan") -> Function:
+def spelling_out_settings[Function: Callable[..., Any]](
+    function: Function, command: str = "scan"
+) -> Function:
     """Show `help` the settings in place of ``**settings`` and the docstring's ``{settings}``."""
     signature = inspect.signature(function)
     *own, _ = signature.parameters.values()

@@ -24,7 +24,7 @@ class _Scale:
     spread: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "_Scale":
+    def of(cls, values: Floats) -> _Scale:
         ordered = np.sort(values, axis=0)
         tail = len(values) // 100 + 1
         low, high = ordered[min(tail, len(values) - 1)], ordered[max(-1 - tail, -len(values))]

@@ -68,7 +68,7 @@ class Linkage:
     def __len__(self) -> int:
         return len(self.genotypes)
 
-    def take(self, rows: slice | Ints) -> "Linkage":
+    def take(self, rows: slice | Ints) -> Linkage:
         names = ("genotypes", "means", "scores", "fits", "squares", "missing")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,6 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.association.scanner import Scanner
 from gwsieve.association.trait_test import TraitTest
 from gwsieve.genotypes.protocol import Batch
-from gwsieve.keeping import lazy
 from gwsieve.signals.relatives import left_out_given
 from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import normal_log_p, normal_score
@@ -36,7 +36,7 @@ class Estimate:
     ci_upper: float
     log_p: float
 
-    def widened(self, inflation: float) -> "Estimate":
+    def widened(self, inflation: float) -> Estimate:
         """With its variance multiplied, as the rest of the genome asks."""
         if inflation == 1:
             return self
@@ -60,11 +60,11 @@ class Retest:
     exhausted: bool = False
 
     @classmethod
-    def of(cls, test: TraitTest) -> "Retest":
+    def of(cls, test: TraitTest) -> Retest:
         assert isinstance(test.method, Crossfit)
         return cls(test.subjects, test.method.null, np.ones(len(test.columns), bool))
 
-    def given(self, terms: Floats) -> "Retest":
+    def given(self, terms: Floats) -> Retest:
         """Samples without a call are left out. In them a signal would stay, and echo in others."""
         kept = self.kept & ~np.isnan(terms).any(axis=0)
         null, terms = self.null.take(kept[self.kept]), terms[:, kept]
@@ -111,11 +111,11 @@ class Retest:
         """Test the product of an allele count and a function of this covariate."""
         return self.estimate(term).widened(self.null.calibration.of_interactions([covariate])[0])
 
-    @lazy
+    @cached_property
     def _whole(self) -> Scanner:
         return self._scanner(self.null)
 
-    @lazy
+    @cached_property
     def _main_effects(self) -> Scanner:
         """Several times quicker to set up."""
         return self._scanner(replace(self.null, directions=()))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from gwsieve.arrays import Floats, Ints
 from gwsieve.kernels.compiling import kernel
 
-Words = NDArray[np.uint64]
+type Words = NDArray[np.uint64]
 
 LOW_BITS = np.uint64(0x5555555555555555)
 ONE = np.uint64(1)

@@ -45,7 +45,7 @@ class People:
     columns: list[Ints]
 
     @classmethod
-    def of(cls, inputs: Inputs, background: Background) -> "People":
+    def of(cls, inputs: Inputs, background: Background) -> People:
         own = [pa.array(c.ids, pa.string()) for cohorts in inputs.cohorts for c in cohorts]
         ids = pc.unique(pa.chunked_array(own)).sort()
         people = cls(ids, [np.full(len(ids), -1) for _ in background.sample_sets])

@@ -64,11 +64,11 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.lots)
 
-    def __getitem__(self, rows: Any) -> "Candidates":
+    def __getitem__(self, rows: Any) -> Candidates:
         return Candidates(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     @classmethod
-    def join(cls, pieces: Sequence["Candidates"]) -> "Candidates":
+    def join(cls, pieces: Sequence[Candidates]) -> Candidates:
         none = np.zeros(0, int)
         pieces = [cls(none, none, none.astype(str), none, none * 1.0, none * 1.0), *pieces]
         return cls(*(np.concatenate([getattr(p, f.name) for p in pieces]) for f in fields(cls)))
@@ -88,7 +88,7 @@ class Background:
         inputs: Inputs,
         block_variants: int = _BLOCK_VARIANTS,
         files: Sequence[GenotypeFile] = (),
-    ) -> "Background":
+    ) -> Background:
         """By default the `files` are those of --background or, without it, the scan's."""
         files = files or inputs.background_files or inputs.files
         sources, sample_sets = plan_blocks(files, [], [block_variants] * len(files))

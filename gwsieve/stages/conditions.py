@@ -84,7 +84,7 @@ def _read(
         for sample_set, batch in fetch(sources, select=select):
             samples, ids = sample_sets[sample_set], batch.variants["variant_id"].to_pylist()
             dosages = unpack(batch.genotypes, len(samples.iid)).copy()
-            found += map(_Variant, ids, [samples] * len(ids), dosages)
+            found += map(_Variant, ids, [samples] * len(ids), dosages, strict=True)
         seen = {part for each in found for part in (each.name, *each.name.split(";"))}
         # A line of a list is read both whole and cut at its commas.
         if not (

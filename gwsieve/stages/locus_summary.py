@@ -148,7 +148,9 @@ def _quantile_bins(values: Floats) -> Ints:
 def _effect(subgroup: _Subgroup, copies: Floats, scores: Floats) -> Estimate | None:
     """The additive effect in a subgroup, or None where it would rest on too few samples."""
     trait, n = subgroup.trait, len(copies)
-    sizes = [n - np.bincount(np.rint(copies).astype(int), minlength=1).max()]
+    sizes: list[float | np.number] = [
+        n - np.bincount(np.rint(copies).astype(int), minlength=1).max()
+    ]
     if trait.kind == "binary":
         sizes += [trait.values.sum(), n - trait.values.sum()]
     if trait.event is not None:

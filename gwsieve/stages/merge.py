@@ -53,7 +53,7 @@ def _list_variants(analysis: Analysis, source: Source) -> Part:
 
     list(source.block.read(note))
     listed = pa.concat_tables(tables)
-    counts[SEX_LINKED] = np.isin(analysis.genome.kinds(listed), list(HEMIZYGOUS_SEX)).sum()
+    counts[SEX_LINKED] = int(np.isin(analysis.genome.kinds(listed), list(HEMIZYGOUS_SEX)).sum())
     return Part.of([listed], counts)
 
 

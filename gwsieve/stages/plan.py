@@ -30,7 +30,7 @@ class VariantFilter:
     exclude: pa.Array | None
 
     @classmethod
-    def of(cls, settings: Settings, regions: Sequence[Region]) -> "VariantFilter":
+    def of(cls, settings: Settings, regions: Sequence[Region]) -> VariantFilter:
         extract, exclude = (
             pa.array(read_variant_ids(paths), pa.string()) if paths else None
             for paths in (settings.extract, settings.exclude)

@@ -103,7 +103,7 @@ class Relatives:
             return cohort.adjusting_for(added)
 
         pairs = zip(self._inputs.cohorts, self._keys, strict=True)
-        return [list(map(extended, cohorts, keys)) for cohorts, keys in pairs]
+        return [list(map(extended, cohorts, keys, strict=True)) for cohorts, keys in pairs]
 
     def _principal_components(self, cohort: Cohort) -> Floats:
         if reason := shortage(self._chosen):

@@ -44,13 +44,13 @@ class SetTask:
     @classmethod
     def of(
         cls, sets: VariantSets, sources: Sequence[Source], needs: Sequence[Sequence[int]]
-    ) -> "SetTask":
+    ) -> SetTask:
         """Keep only the sources that are needed."""
         places = {block: place for place, block in enumerate(sorted(set().union(*needs)))}
         renumbered = [[places[block] for block in blocks] for blocks in needs]
         return cls(sets, [sources[block] for block in places], renumbered)
 
-    def only(self, row: int) -> "SetTask":
+    def only(self, row: int) -> SetTask:
         return SetTask.of(self.sets.take([row]), self.sources, [self.needs[row]])
 
 

@@ -23,7 +23,7 @@ from gwsieve.stages.sets_plan import SetTask
 _TRAITS_PER_PASS = 16
 _CARRIERS_AT_ONCE = 2**21
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 
 
 def test_sets(state: SetAnalysis, task: SetTask) -> Part:

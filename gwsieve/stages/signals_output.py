@@ -64,7 +64,7 @@ class TraitOutput:
             locus=[self._labels[row] for row in self._rows[leads].tolist()],
             signal=[self._labels.get(row) for row in signal_rows.tolist()],
             pip=pip,
-            flags=list(map(own.get, self._rows.tolist(), flagger(self._hits))),
+            flags=list(map(own.get, self._rows.tolist(), flagger(self._hits), strict=True)),
         )
         self.summaries = self._summaries(overview.region)
 

@@ -47,7 +47,9 @@ class Window:
     rows: Ints
 
 
-Loci = dict[Stretch, list[Ints]]  # Each locus as places among the trait's top hits, best first.
+type Loci = dict[
+    Stretch, list[Ints]
+]  # Each locus as places among the trait's top hits, best first.
 
 
 def stretches(
@@ -134,7 +136,7 @@ def _flanked(positions: Ints, spans: Sequence[tuple[int, int]], whole: bool) -> 
     )
     borders = np.searchsorted(positions, (ends[:-1] + starts[1:]) / 2)
     lows, highs = np.maximum(lows, [0, *borders]), np.minimum(highs, [*borders, len(positions)])
-    return map(slice, lows.tolist(), highs.tolist())
+    return map(slice, lows.tolist(), highs.tolist(), strict=True)
 
 
 def _choose(scores: Floats, distances: Ints, most: int, significant: bool) -> Ints:

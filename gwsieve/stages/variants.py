@@ -66,7 +66,7 @@ class Scanned:
         return lru_cache(256)(lambda block: parts.table(block, 0)["variant_id"].combine_chunks())
 
 
-ScanStage = Callable[[Run, Workers, Inputs], Scanned]
+type ScanStage = Callable[[Run, Workers, Inputs], Scanned]
 
 
 def scan_variants(run: Run, workers: Workers, inputs: Inputs) -> Scanned:

@@ -1,13 +1,12 @@
 """Cox's proportional hazards model, with ties, delayed entry, strata and an offset."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.keeping import lazy
 from gwsieve.stats.newton import best_step, weighted_products
 from gwsieve.stats.risk_sets import RiskSets, Ties
 
@@ -34,14 +33,14 @@ class _Point:
         representable = self.totals.min() > 1 / _MAX_RISK and self.risk.max() < _MAX_RISK
         self.log_likelihood = value if representable else -math.inf
 
-    def moved(self, change: Floats) -> "_Point":
+    def moved(self, change: Floats) -> _Point:
         return _Point(self.risk_sets, self.predictor + change)
 
-    @lazy
+    @cached_property
     def expected(self) -> Floats:
         return np.maximum(self.risk * self.risk_sets.exposures(1 / self.totals), 0)
 
-    @lazy
+    @cached_property
     def residuals(self) -> Floats:
         residuals = -self.expected
         residuals[self.risk_sets.events] += 1
@@ -84,7 +83,7 @@ class Refit:
         all but `likelihood_ratio`.
     """
 
-    def __init__(self, model: "CoxModel", column: Floats) -> None:
+    def __init__(self, model: CoxModel, column: Floats) -> None:
         null = model._point
         column = column - column.mean()
         curved = null.curvature(column)
@@ -126,7 +125,7 @@ class Refit:
 
         return end(-2 * self.standard_error), end(2 * self.standard_error)
 
-    def _fit(self, model: "CoxModel", adjusted: Floats) -> None:
+    def _fit(self, model: CoxModel, adjusted: Floats) -> None:
         """Maximise over a few directions, so that no step needs the Hessian of a wide model.
 
         The adjusted column alone is usually enough. Where the other coefficients could still
@@ -252,7 +251,7 @@ class CoxModel:
         step -= (point.expected * tangent) @ change**2 / (2 * information)
         return guess + float(step), float(error)
 
-    @lazy
+    @cached_property
     def _explaining(self) -> Floats:
         """Times a column, its coefficients on the model's own."""
         curved = np.array([self.curvature(column) for column in self._columns])

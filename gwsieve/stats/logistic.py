@@ -1,11 +1,11 @@
 """Logistic regression, by maximum likelihood or with Firth's penalty."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gwsieve.arrays import Floats
-from gwsieve.keeping import lazy
 from gwsieve.stats.newton import best_step, sample_slices, weighted_products
 
 _MAX_STEPS = 200
@@ -20,24 +20,24 @@ class LogisticFit:
     coefficients: Floats
     log_odds: Floats
 
-    @lazy
+    @cached_property
     def _odds_of_rarer(self) -> Floats:
         return np.exp(-np.abs(self.log_odds))
 
-    @lazy
+    @cached_property
     def probability(self) -> Floats:
         return np.where(self.log_odds > 0, 1, self._odds_of_rarer) / (1 + self._odds_of_rarer)
 
-    @lazy
+    @cached_property
     def variance(self) -> Floats:
         return self._odds_of_rarer / (1 + self._odds_of_rarer) ** 2
 
-    @lazy
+    @cached_property
     def information(self) -> Floats:
         information = weighted_products(self.columns, self.variance)
         return information + 1e-13 * (1 + information.trace()) * np.eye(len(information))
 
-    @lazy
+    @cached_property
     def leverage(self) -> Floats:
         whiten = np.linalg.inv(np.linalg.cholesky(self.information))
         pieces = (whiten @ self.columns[:, some] for some in sample_slices(len(self.log_odds)))

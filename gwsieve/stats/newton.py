@@ -1,13 +1,10 @@
 """What Newton's method needs in both logistic and Cox regression."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
 from gwsieve.arrays import Floats
-
-T = TypeVar("T")
 
 _SAMPLES_AT_ONCE = 2_048
 _MOST_HALVINGS = 30
@@ -28,7 +25,7 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
     return products
 
 
-def best_step(attempt: Callable[[float], tuple[float, T]], slope: float) -> T | None:
+def best_step[T](attempt: Callable[[float], tuple[float, T]], slope: float) -> T | None:
     """Halve a step until it gains. `attempt` gives the gain and the fit at a share of the step.
 
     A group without events has no finite estimate, and Newton creeps after it one unit at a time. So

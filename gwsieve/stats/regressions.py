@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats
-from gwsieve.keeping import lazy
 from gwsieve.stats.baseline import log_baseline, mean_by_entry
 from gwsieve.stats.cox import CoxModel
 from gwsieve.stats.logistic import LogisticFit, fit_logistic
@@ -107,7 +106,7 @@ class _Fit:
     def leave(self, columns: Floats) -> Floats:
         return self._leaving(columns)
 
-    @lazy
+    @cached_property
     def _leaving(self) -> Callable[[Floats], Floats]:
         return leaving(self._basis, self.variance)
 
@@ -140,7 +139,7 @@ class Logistic(_Fit):
         self.fitted, self.residual = self._fit.probability, self._y - self._fit.probability
         self.variance = self._fit.variance
 
-    @lazy
+    @cached_property
     def firth(self) -> LogisticFit:
         """The fit under Firth's penalty, from which effects are measured."""
         near = self.predictor

@@ -8,7 +8,7 @@ from gwsieve.arrays import Bools, Floats, Ints
 from gwsieve.kernels.compiling import kernel
 from gwsieve.stats.ranks import midranks
 
-Ties = Literal["efron", "breslow"]
+type Ties = Literal["efron", "breslow"]
 
 
 class RiskSets:

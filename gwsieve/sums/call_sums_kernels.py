@@ -35,8 +35,8 @@ from gwsieve.kernels.lanes import (
     zero_like,
 )
 
-Words = NDArray[np.uint64]
-Bits = NDArray[np.uint16]
+type Words = NDArray[np.uint64]
+type Bits = NDArray[np.uint16]
 
 STEPS = 256
 SPAN = 64  # Samples in a mask.

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
 
-Coding = tuple[float, float]  # The values of one and two copies; none is 0.
+type Coding = tuple[float, float]  # The values of one and two copies; none is 0.
 ADDITIVE: Coding = (1.0, 2.0)
 HETEROZYGOTE: Coding = (1.0, 0.0)
 
@@ -69,12 +69,12 @@ class ClassSums:
         """Their count, the called samples', and the dosages' uncertainty Σ s(1 − s)."""
         return self.planes[0, 0], self.called(), self.planes[3:, 0].sum(axis=0)
 
-    def take(self, variants: Ints) -> "ClassSums":
+    def take(self, variants: Ints) -> ClassSums:
         filled = self.filled and replace(self.filled, slots=self.filled.slots[variants])
         planes = self.planes.take(variants, axis=2)
         return ClassSums(planes, self.totals, self.flipped[variants], filled)
 
-    def of_features(self, features: Ints) -> "ClassSums":
+    def of_features(self, features: Ints) -> ClassSums:
         filled = self.filled and replace(self.filled, planes=self.filled.planes[:, features])
         planes = self.planes.take(features, axis=1)
         return ClassSums(planes, self.totals[features], self.flipped, filled)

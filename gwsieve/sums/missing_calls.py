@@ -6,12 +6,12 @@ little about the genotype. Elsewhere it ties the genotype to whatever the missin
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
 from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
-from gwsieve.keeping import lazy
 from gwsieve.kernels.lanes import LANES, row_values, zero_rows
 from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums, Filled
 from gwsieve.sums.missing_calls_kernels import fill_missing_calls
@@ -87,11 +87,11 @@ class MissingCalls:
         worst_bias = sums.planes[2, 0] / n_samples * np.sqrt(chi_square)
         return (chi_square > chdtri(self._n_columns, _CHANCE)) & (worst_bias > _HARMLESS_Z)
 
-    @lazy
+    @cached_property
     def _variances(self) -> Floats:
         return np.array([[feature.var(dtype=float) or np.inf] for feature in self._features()])
 
-    @lazy
+    @cached_property
     def _rows(self) -> np.ndarray:
         """Each sample's features side by side, as the kernel visits few samples far apart."""
         features = np.array(self._features(), np.float32)

@@ -37,7 +37,7 @@ from gwsieve.variables import Trait, Variable
 
 logger = logging.getLogger(__name__)
 
-Columns = str | Sequence[str]
+type Columns = str | Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from gwsieve.table_tests.statistics.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PathLike = str | os.PathLike
+type PathLike = str | os.PathLike
 
 _SUFFIXES = {"--out": (".tsv", ".parquet"), "--plot": (".png", ".pdf", ".svg")}
 
@@ -30,7 +30,7 @@ def check_output(flag: str, path: PathLike | None, inputs: Sequence[Any]) -> Non
     path = Path(path)
     if path.suffix.lower() not in _SUFFIXES[flag] or path.is_dir():
         raise InputError(f"{flag} {path} must be a file ending in {', '.join(_SUFFIXES[flag])}.")
-    files = [Path(file) for file in inputs if isinstance(file, PathLike)]
+    files = [Path(file) for file in inputs if isinstance(file, str | os.PathLike)]
     if path.exists() and any(file.exists() and file.samefile(path) for file in files):
         raise InputError(f"{flag} {path} would replace the input. Choose another name.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
@@ -68,7 +68,7 @@ def write_table(path: PathLike, test: str, results: Sequence[Result]) -> None:
             pq.write_table(table, temporary)
 
 
-def write_figure(path: PathLike, figure: "Figure") -> None:
+def write_figure(path: PathLike, figure: Figure) -> None:
     from gwsieve.atomic import atomic_write
 
     with atomic_write(Path(path)) as temporary:

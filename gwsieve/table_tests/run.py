@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +19,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Rng = np.random.Generator | int | None
-R = TypeVar("R", bound=Result)
+type Rng = np.random.Generator | int | None
 
 
-def run_test(
+def run_test[R: Result](
     name: str,
     test: Callable[[Dataset, Rng], R],
     table: Any,
@@ -33,7 +32,7 @@ def run_test(
     rng: Rng,
     out: PathLike | None,
     plot: PathLike | None,
-    draw: "Callable[[list[tuple[Dataset, R]]], Figure]",
+    draw: Callable[[list[tuple[Dataset, R]]], Figure],
     each: bool = False,
 ) -> list[R]:
     """Read the table, run `test` on it (with `each`, once a column), and write the files."""

@@ -170,7 +170,7 @@ def _is_words(text: pa.Array) -> bool:
     """Whether most cells, and most different cells, are nothing like a number."""
     spellings, counts = pc.value_counts(text.drop_null()).flatten()
     like_numbers = _matches(pc.replace_substring(spellings, "−", "-"), _MEASUREMENT)
-    return like_numbers.mean() < 0.5 and np.average(like_numbers, weights=_to_numpy(counts)) < 0.5
+    return bool(max(like_numbers.mean(), np.average(like_numbers, weights=_to_numpy(counts))) < 0.5)
 
 
 def _to_numbers(text: pa.Array) -> Floats:

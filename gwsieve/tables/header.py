@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from gwsieve.errors import InputError
 from gwsieve.tables.names import ID_NAMES, name_key
 
 HEAD_ROWS = 200
 
-Layout = TypeVar("Layout")
-Rows = Sequence[Sequence[str]]
+type Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Header(Generic[Layout]):
+class Header[Layout]:
     """The separator or sheet that the table is in, its names, and the row where its data start."""
 
     layout: Layout
@@ -41,7 +39,9 @@ class Header(Generic[Layout]):
     start: int
 
 
-def find_header(layouts: Mapping[Layout, Rows], wanted: Wanted, source: str) -> Header[Layout]:
+def find_header[Layout](
+    layouts: Mapping[Layout, Rows], wanted: Wanted, source: str
+) -> Header[Layout]:
     """Take the first row that names the most wanted columns, in any reading of the first rows.
 
     Among equals, a row with an ID column wins, then one that fills the table as no title does,

@@ -33,7 +33,7 @@ class Exome:
     trait: str
 
     @classmethod
-    def of(cls, data: Data, trait: str) -> "Exome":
+    def of(cls, data: Data, trait: str) -> Exome:
         n, genes = (
             max(2_000, round(SAMPLES * data.scale)),
             max(_GENES_FOR_REGENIE, round(GENES * data.scale)),

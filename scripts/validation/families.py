@@ -40,7 +40,7 @@ class Genomes:
     homes: Ints
     ancestry: Floats
 
-    def of_samples(self, rows: Ints) -> "Genomes":
+    def of_samples(self, rows: Ints) -> Genomes:
         per_sample = ("background", "tested", "sex", "homes", "ancestry")
         return replace(self, **{name: getattr(self, name)[..., rows] for name in per_sample})
 

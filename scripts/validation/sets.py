@@ -45,7 +45,7 @@ class Genes:
     members: Ints
 
     @classmethod
-    def of(cls, calls: Bytes, n_variants: int) -> "Genes":
+    def of(cls, calls: Bytes, n_variants: int) -> Genes:
         variants, missing = CarrierFinder(np.arange(N), N, np.zeros(N, bool), MAX_MAF).find(calls)
         rare = variants.count > 0
         return cls(

@@ -66,7 +66,7 @@ class VcfBlock:
     def path(self) -> Path:
         return self.records.stream.path
 
-    def slice(self, number: int, count: int = 1) -> "VcfBlock":
+    def slice(self, number: int, count: int = 1) -> VcfBlock:
         if count == self.n_slices:
             return self
         if isinstance(self.records.stream, Gzip):  # Its start, and all the rest.

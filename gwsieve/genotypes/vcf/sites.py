@@ -52,7 +52,7 @@ SITE = np.dtype(
     ],
     align=True,
 )
-Site = Any  # An element of that type, or an array of them.
+type Site = Any  # An element of that type, or an array of them.
 
 
 class Layout(NamedTuple):

@@ -26,7 +26,7 @@ _MEMBER_HEAD = struct.Struct("<4s6x6sH")
 _MAGIC, _EXTRA = b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00"
 _END_MARKER = _EXTRA + b"\x1b\x00\x03" + bytes(9)
 
-Pieces = Iterator[tuple[int, bytes | bytearray]]
+type Pieces = Iterator[tuple[int, bytes | bytearray]]
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Bgzip:
         return InputError(f"{self.path} is damaged near byte {offset:,}. {CUT_SHORT}")
 
 
-Stream = Plain | Gzip | Bgzip
+type Stream = Plain | Gzip | Bgzip
 
 
 def open_stream(path: Path) -> Stream:

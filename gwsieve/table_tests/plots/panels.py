@@ -15,7 +15,7 @@ from gwsieve.table_tests.statistics.groups import sorted_levels
 from gwsieve.table_tests.statistics.result import Band
 from gwsieve.variables import Variable
 
-Panel = Callable[[SubFigure], None]
+type Panel = Callable[[SubFigure], None]
 
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, SKY, INK)
 DASHES = ("-", "--", "-.", ":", (0, (6, 2)), (0, (4, 1, 1, 1, 1, 1)))  # For print without colour.

@@ -16,7 +16,7 @@ from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable
 
 MAX_COST = 8
 
-Members = tuple[int, ...]
+type Members = tuple[int, ...]
 
 
 class Term(NamedTuple):

@@ -123,7 +123,7 @@ def interaction_test(
             return pvalue
         return max(pvalue, chi_square_mixture_tail(statistic, spectrum(smoothed[block])))
 
-    pvalue, *parts = map(tail, uses, fourth_powers)
+    pvalue, *parts = map(tail, uses, fourth_powers, strict=True)
     testable = {members: p for members, p in zip(sets, parts, strict=True) if p is not None}
     return InteractionTest(float(scores @ scores), pvalue, tuple(orders), testable)
 

@@ -76,7 +76,7 @@ def _centre_within(strata: Ints, columns: Floats) -> None:
         column -= np.bincount(strata, column)[strata] / sizes
 
 
-def _combined(scores: "_LogRankScores", n_features: int, trend: slice) -> KernelTest:
+def _combined(scores: _LogRankScores, n_features: int, trend: slice) -> KernelTest:
     select = np.eye(len(scores.values))
     statistic, p_kernel = scores.test(select[:, scores.column < n_features], all_skewed=False)
     whitened = select[:, trend] @ whitener(scores.covariance[trend, trend])

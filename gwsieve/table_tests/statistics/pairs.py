@@ -12,7 +12,7 @@ from gwsieve.variables import MAX_DESIGN_COLUMNS, Variable
 _MAX_RIVALS = 6
 _LEAST_ROWS_PER_COLUMN = 2
 
-PairTests = Callable[[Sequence[Members]], Mapping[Members, float]]
+type PairTests = Callable[[Sequence[Members]], Mapping[Members, float]]
 
 
 def blame_pairs(

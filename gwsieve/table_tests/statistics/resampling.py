@@ -9,8 +9,8 @@ from gwsieve.stats.quadratic import whitener
 from gwsieve.table_tests.statistics.features import row_chunks
 from gwsieve.variables import Variable, standardise
 
-Progress = Callable[[int, int], None]
-Kernel = Callable[[Floats, Floats, Floats], Floats]
+type Progress = Callable[[int, int], None]
+type Kernel = Callable[[Floats, Floats, Floats], Floats]
 
 MAX_LANDMARKS = 256
 

@@ -53,7 +53,7 @@ class Band(NamedTuple):
         coefficients: Floats,
         covariance: Floats,
         quantile: float = Z_95,
-    ) -> "Band":
+    ) -> Band:
         """The band of a fit's contrasts, which have a row for each point."""
         estimate = contrasts @ coefficients
         margin = quantile * np.sqrt(np.maximum(np.vecdot(contrasts @ covariance, contrasts), 0))
