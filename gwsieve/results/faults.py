@@ -2,7 +2,7 @@
 
 import re
 
-FIRST_SOUND_VERSION = (0, 3, 0)
+FIRST_SOUND_VERSION = (0, 4, 0)
 
 
 def fault_warning(version: str) -> str | None:
