@@ -16,10 +16,10 @@ MOST_HERITABLE = 0.95
 _HERITABILITIES = np.linspace(0, MOST_HERITABLE, 191)
 _RATIOS = _HERITABILITIES / (1 - _HERITABILITIES)
 _Z_STEP = 0.05
-# The priors: a few of the markers carry a share of the variance.
+# The priors: a few of the markers, or up to half, carry a share of the variance.
 _FEW, _THEIR_SHARE = (
     grid.reshape(-1, 1)
-    for grid in np.meshgrid(np.geomspace(1e-4, 0.1, 10), [0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97])
+    for grid in np.meshgrid(np.geomspace(1e-4, 0.5, 12), [0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97])
 )
 
 

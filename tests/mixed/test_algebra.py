@@ -11,6 +11,7 @@ from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.panel import Panel
+from gwsieve.mixed.variances import _fit_prior
 from gwsieve.stats.regressions import extend_basis, regress
 from gwsieve.variables import Trait, standardise
 
@@ -99,6 +100,15 @@ def test_fitted_variances_gain_power_and_ignore_other_traits():
     assert np.corrcoef(fitted.predictions[0], sparse)[0, 1] > 0.9
     assert np.corrcoef(equal.predictions[0], sparse)[0, 1] < 0.5
     assert np.array_equal(fit_mixed_models(traits[::-1])[1][1].predictions, fitted.predictions)
+
+
+def test_fitted_variances_gain_where_half_of_the_markers_are_causal():
+    rng, m = np.random.default_rng(2), 4_000
+    effects = rng.normal(0, 4, m) * (np.arange(m) % 2)
+    z = effects + rng.normal(size=m)
+    _, variances = _fit_prior(z, signal=8)
+    fitted, equal = z * variances / (1 + variances), z * 8 / 9
+    assert np.mean((fitted - effects) ** 2) < 0.9 * np.mean((equal - effects) ** 2)
 
 
 def test_principal_components_are_the_leading_eigenvectors():
