@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gwsieve.arrays import Bools, Floats, Ints
-from gwsieve.stats.newton import best_step, weighted_products
+from gwsieve.stats.newton import Stepper, best_step, weighted_products
 from gwsieve.stats.risk_sets import RiskSets, Ties
 
 _MAX_STEPS = 100
@@ -265,18 +265,21 @@ def _maximise(
 
     In a refit the first column is the added one, and `added` is its coefficient at `point`.
     """
-    coefficients = np.zeros(len(columns))
+    coefficients, stepper = np.zeros(len(columns)), Stepper(_CONVERGED)
+
+    def inverse() -> Floats:
+        information = point.information(columns)
+        if penalised:
+            information[0, 0] += (1 - math.tanh(first / 2) ** 2) / 4
+        return _invert(information, len(point.totals) if added is None else 1.0)
+
     for _ in range(_MAX_STEPS):
-        score, information = columns @ point.residuals, point.information(columns)
-        first = 0.0 if added is None else added + coefficients[0]
+        score, first = columns @ point.residuals, 0.0 if added is None else added + coefficients[0]
         if penalised:
             score[0] -= math.tanh(first / 2) / 2
-            information[0, 0] += (1 - math.tanh(first / 2) ** 2) / 4
-        covariance = _invert(information, len(point.totals) if added is None else 1.0)
-        step = covariance @ score
-        slope = float(step @ score)
+        step, slope = stepper.step(score, inverse)
         if slope < _CONVERGED:
-            return _Maximum(point, coefficients, covariance, True)
+            return _Maximum(point, coefficients, stepper.inverse, True)
         change = np.dot(step, columns)
         # Newton overshoots badly for a rare group, to where the likelihood is too flat to return.
         rise = change.max() - np.median(change[:: len(change) // 100 + 1])
@@ -287,7 +290,7 @@ def _maximise(
         if (better := best_step(attempt, slope)) is None:
             break
         point, coefficients = better[0], coefficients + better[1]
-    return _Maximum(point, coefficients, covariance, False)
+    return _Maximum(point, coefficients, stepper.inverse, False)
 
 
 def _attempt(

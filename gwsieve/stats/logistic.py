@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gwsieve.arrays import Floats
-from gwsieve.stats.newton import best_step, sample_slices, weighted_products
+from gwsieve.stats.newton import Stepper, best_step, sample_slices, weighted_products
 
 _MAX_STEPS = 200
 _LONGEST_STEP = 5.0  # In log odds.
@@ -65,22 +65,26 @@ def fit_logistic(
 
     coefficients = np.zeros(len(columns)) if start is None else start
     fit = LogisticFit(columns, coefficients, offset + coefficients @ columns)
+    stepper = Stepper(tolerance)
+
+    def inverse() -> Floats:
+        if firth and fit.leverage.max() > 0.05:  # The penalty's own curvature then matters.
+            return np.linalg.inv(weighted_products(columns, fit.variance * (1 + fit.leverage)))
+        return np.linalg.inv(fit.information)
+
     for _ in range(_MAX_STEPS):
-        residual, information = y - fit.probability, fit.information
+        residual = y - fit.probability
         if firth:
             residual += fit.leverage * (0.5 - fit.probability)
-            if fit.leverage.max() > 0.05:  # The penalty's own curvature then matters.
-                information = weighted_products(columns, fit.variance * (1 + fit.leverage))
-        gradient = columns @ residual
-        step: np.ndarray = np.linalg.solve(information, gradient)
-        if step @ gradient < tolerance or not (better := _along(fit, step, gradient, y, firth)):
+        step, slope = stepper.step(columns @ residual, inverse)
+        if slope < tolerance or not (better := _along(fit, step, slope, y, firth)):
             break
         fit = better
     return fit
 
 
 def _along(
-    fit: LogisticFit, step: Floats, gradient: Floats, y: Floats, firth: bool
+    fit: LogisticFit, step: Floats, slope: float, y: Floats, firth: bool
 ) -> LogisticFit | None:
     change, before = step @ fit.columns, fit.objective(y, firth)
     length = min(1, _LONGEST_STEP / np.abs(change).max())
@@ -90,4 +94,4 @@ def _along(
         trial = LogisticFit(fit.columns, *moved)
         return trial.objective(y, firth) - before, trial
 
-    return best_step(attempt, np.inf if firth else float(step @ gradient))
+    return best_step(attempt, np.inf if firth else slope)

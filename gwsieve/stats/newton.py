@@ -8,6 +8,7 @@ from gwsieve.arrays import Floats
 
 _SAMPLES_AT_ONCE = 2_048
 _MOST_HALVINGS = 30
+_WIDE, _BRISK = 100, 0.05  # Columns; and the share of the last step's slope that is left.
 _FLATTENING = 0.6  # Of slope times step: a parabola gains 0.5, and an endless tail 0.63.
 
 
@@ -23,6 +24,28 @@ def weighted_products(columns: Floats, weights: Floats) -> Floats:
         scaled = columns[:, some] * roots[some]
         products += scaled @ scaled.T
     return products
+
+
+class Stepper:
+    """Newton's steps. A wide model's Hessian is dear, so one is kept while it converges briskly.
+
+    A slope under `tolerance`, which ends a fit, always comes from a fresh one.
+    """
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance, self._slope = tolerance, 0.0
+        self.inverse = np.empty((0, 0))
+
+    def step(self, score: Floats, fresh_inverse: Callable[[], Floats]) -> tuple[Floats, float]:
+        """The step, and its slope: twice the log likelihood that it should gain."""
+        may_keep = len(self.inverse) > _WIDE
+        if not (
+            may_keep and self._tolerance <= score @ self.inverse @ score < _BRISK * self._slope
+        ):
+            self.inverse = fresh_inverse()
+        step = self.inverse @ score
+        self._slope = float(step @ score)
+        return step, self._slope
 
 
 def best_step[T](attempt: Callable[[float], tuple[float, T]], slope: float) -> T | None:
