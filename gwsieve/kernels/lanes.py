@@ -2,6 +2,7 @@
 
 Plain numba loops keep a short accumulator in memory. These intrinsics use LLVM's vector types
 instead, which compile for any instruction set. A row's width is part of its array's dtype.
+A row of half a vector's bytes, a `SHORT_ROW`, holds 16-bit integers instead.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,8 @@ intrinsic: Callable[[Callable], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16  # One 64-byte cache line.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+SHORT_ROW = np.dtype(f"S{2 * LANES}")
+_SHORT_VECTOR = ir.VectorType(ir.IntType(16), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
@@ -36,19 +39,20 @@ def row_values(rows: np.ndarray) -> np.ndarray:
 
 
 class _Row(types.Type):
-    def __init__(self, n_vectors: int) -> None:
-        self.n_vectors = n_vectors
-        super().__init__(f"Row({n_vectors})")
+    def __init__(self, n_bytes: int) -> None:
+        self.vector = _SHORT_VECTOR if n_bytes == SHORT_ROW.itemsize else _VECTOR
+        self.n_vectors = max(n_bytes // (4 * LANES), 1)
+        super().__init__(f"Row({n_bytes})")
 
 
 @register_model(_Row)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: _Row) -> None:
-        super().__init__(manager, row, ir.ArrayType(_VECTOR, row.n_vectors))
+        super().__init__(manager, row, ir.ArrayType(row.vector, row.n_vectors))
 
 
 def _row_of(rows: Any) -> _Row:
-    return _Row(rows.dtype.count // (4 * LANES))
+    return _Row(rows.dtype.count)
 
 
 def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -64,9 +68,9 @@ def load_as(context: Any, builder: Any, signature: Any, args: Any, kind: Any) ->
 
 
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list:
-    first = builder.bitcast(_element(context, builder, signature, args), _VECTOR.as_pointer())
-    n_vectors = _row_of(signature.args[0]).n_vectors
-    return [builder.gep(first, [cgutils.intp_t(index)]) for index in range(n_vectors)]
+    row = _row_of(signature.args[0])
+    first = builder.bitcast(_element(context, builder, signature, args), row.vector.as_pointer())
+    return [builder.gep(first, [cgutils.intp_t(index)]) for index in range(row.n_vectors)]
 
 
 def splat(builder: Any, value: Any, width: int) -> Any:
@@ -114,7 +118,7 @@ def _lane_by_lane(operation: str) -> Callable:
 
 @intrinsic
 def add(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
-    return left(left, right), _lane_by_lane("fadd")
+    return left(left, right), _lane_by_lane("fadd" if left.vector is _VECTOR else "add")
 
 
 @intrinsic
@@ -150,6 +154,18 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> tuple[A
         return cgutils.pack_array(builder, sums)
 
     return total(total, types.float32, row), generate
+
+
+@intrinsic
+def add_steps(typing_context: Any, total: Any, steps: Any, counts: Any) -> tuple[Any, Callable]:
+    """``total + steps * counts``, for two single vectors and a short row."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total, steps, counts = (builder.extract_value(row, 0) for row in args)
+        product = builder.fmul(steps, builder.sitofp(counts, _VECTOR), flags=["contract"])
+        return cgutils.pack_array(builder, [builder.fadd(total, product, flags=["contract"])])
+
+    return total(total, steps, counts), generate
 
 
 @intrinsic

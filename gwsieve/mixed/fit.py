@@ -12,7 +12,7 @@ from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.panel import Panel
-from gwsieve.mixed.solvers import Ridge, Steps, solve, spectrum, together
+from gwsieve.mixed.solvers import Krylov, Ridge, Steps, lanczos, solve, together
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
@@ -97,11 +97,12 @@ class _Fit:
     def quadratures(self) -> list[Steps]:
         probes = self.space.random(self.rng, min(8 * self.n_probes, 2 * LANES) - 1)
         return [
-            spectrum(self.space, vector, _STEEPEST, _QUADRATURE_TOLERANCE)
+            lanczos(self.space, vector, _STEEPEST, _QUADRATURE_TOLERANCE, vector is self.response)
             for vector in (self.response, *probes)
         ]
 
-    def estimate_heritability(self, quadratures: list[tuple[Floats, Floats]]) -> None:
+    def estimate_heritability(self, runs: list[Krylov]) -> None:
+        quadratures = [run.quadrature() for run in runs]
         self.spectrum = Spectrum.pooled(quadratures[1:], self.space.dimension)
         self.heritability = self.spectrum.heritability(*quadratures[0])
         self.ratio = self.heritability / (1 - self.heritability)
@@ -111,6 +112,7 @@ class _Fit:
         )
         self.variances = np.tile(self.space.equal * np.float32(self.ratio), (len(self.rows), 1))
         self.spread_variances()
+        self.solutions[-1] = runs[0].ridge(self.space.equal, self.ratio)
         self.inflation = self.heritability * self.spectrum.variance()
 
     def find_axes(self) -> None:

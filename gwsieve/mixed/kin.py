@@ -47,12 +47,22 @@ def find_kin(
     most_unlike = int(np.arccos(min(_PLAIN_Z * noise, _SURELY_CLOSE)) / np.pi * _BITS)
     n_samples = len(space.places)
     chosen = rng.permutation(n_samples)[:_MOST_CHOSEN]
-    pairs = np.empty((_MOST_PAIRS, 3), np.int64)
-    while (n_pairs := find_alike(sketches, chosen, most_unlike, pairs)) > _MOST_PAIRS:
-        chosen = chosen[: len(chosen) * _MOST_PAIRS // (2 * n_pairs)]
-    first, second, unlike = pairs[:n_pairs][pairs[:n_pairs, 1] < n_samples].T
+    while True:
+        counts, pieces = zip(*markers.share_out(_pairs, chosen, sketches, most_unlike), strict=True)
+        if sum(counts) <= _MOST_PAIRS:
+            break
+        chosen = chosen[: len(chosen) * _MOST_PAIRS // (2 * sum(counts))]
+    pairs = np.vstack(pieces)
+    first, second, unlike = pairs[pairs[:, 1] < n_samples].T
     relationships = np.cos(np.pi * unlike / _BITS) * left
     return Kin(first, second, relationships * n_samples / max(len(chosen), 1))
+
+
+def _pairs(chosen: Ints, sketches: Sketches, most_unlike: int) -> tuple[int, Ints]:
+    """How many pairs these samples have and, unless those are too many, their rows."""
+    pairs = np.empty((_MOST_PAIRS, 3), np.int64)
+    count = find_alike(sketches, chosen, most_unlike, pairs)
+    return count, pairs[: count if count <= _MOST_PAIRS else 0].copy()
 
 
 def _sketch(

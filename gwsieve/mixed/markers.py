@@ -8,13 +8,15 @@ import numpy as np
 
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import unpack
-from gwsieve.kernels.lanes import LANES, row_values, zero_rows
+from gwsieve.kernels.lanes import LANES, SHORT_ROW, row_values, zero_rows
 from gwsieve.mixed.markers_kernels import (
     SIDE,
     TABLE_ROWS,
     WORDS,
     Keys,
+    Layers,
     encode,
+    round_to_layers,
     sum_over_markers,
     sum_over_samples,
 )
@@ -26,6 +28,7 @@ class Shard:
     """The markers of X in `span`: the unit of work of a thread or a worker."""
 
     def __init__(self, span: slice, sample_keys: Keys) -> None:
+        assert span.start % SIDE == 0, "A layer of effects must lie in one shard."
         n_markers = span.stop - span.start
         self._span, self._n_markers, self._sample_keys = span, n_markers, sample_keys
         shape = -(-len(sample_keys) // SIDE), -(-n_markers // SIDE)
@@ -42,19 +45,25 @@ class Shard:
         columns = np.where(columns < 0, 4 * calls.shape[1], columns)
         encode(calls, columns, frequencies, keys, self._sample_keys, self._tiles, places)
 
-    def sums(self, columns: Singles, two: float = 2.0) -> Singles:
-        """Xᵀ·columns, two copies counting as `two`. Both have LANES columns."""
-        rows = _as_rows(columns, SIDE * len(self._tiles))
+    def sums(self, columns: Layers, two: int) -> Singles:
+        """Xᵀ·columns, two copies counting as `two`."""
         sums = zero_rows((SIDE * self._tiles.shape[1],), LANES)
-        sum_over_samples(self._tiles, rows, two, zero_rows((TABLE_ROWS,), LANES), sums)
+        sum_over_samples(self._tiles, columns, two, _zero_table(), sums)
         return row_values(sums)[: self._n_markers]
 
-    def combination(self, effects: Singles) -> Singles:
+    def combination(self, effects: Layers) -> Singles:
         """X·effects, whose rows cover every shard."""
-        rows = _as_rows(effects[self._span], SIDE * self._tiles.shape[1])
+        starts, counts, steps = effects
+        own = slice(*np.searchsorted(starts, [self._span.start, self._span.stop]))
+        layers = starts[own] - self._span.start, counts[own], steps[own]
         sums = zero_rows((SIDE * len(self._tiles),), LANES)
-        sum_over_markers(self._tiles, rows, zero_rows((TABLE_ROWS,), LANES), sums)
+        sum_over_markers(self._tiles, layers, _zero_table(), sums)
         return row_values(sums)[: len(self._sample_keys)]
+
+    def share_of(self, function: Callable, items: np.ndarray, n_markers: int, *rest: Any) -> Any:
+        """``function(some, *rest)``, for the same share of `items` as this has of the markers."""
+        start, stop = (end * len(items) // n_markers for end in (self._span.start, self._span.stop))
+        return function(items[start:stop], *rest)
 
     def counts(self, markers: Ints) -> Bytes:
         """The minor allele counts of those of `markers` that are here, a row each."""
@@ -66,10 +75,8 @@ class Shard:
         return counts.reshape(len(places), SIDE * len(self._tiles))[:, : len(self._sample_keys)]
 
 
-def _as_rows(values: Singles, length: int) -> np.ndarray:
-    if len(values) < length:
-        values = np.vstack([values, np.zeros((length - len(values), LANES), np.float32)])
-    return np.ascontiguousarray(values, np.float32).view(f"S{4 * LANES}")[:, 0]
+def _zero_table() -> np.ndarray:
+    return zero_rows((TABLE_ROWS // 2,), LANES).view(SHORT_ROW)
 
 
 # Yields method(shard, *arguments) for each shard in turn, wherever that is kept.
@@ -105,10 +112,10 @@ class Markers:
     def __len__(self) -> int:
         return len(self.chromosomes)
 
-    def sums(self, vectors: Sequence[np.ndarray] | np.ndarray, two: float = 2.0) -> Singles:
+    def sums(self, vectors: Sequence[np.ndarray] | np.ndarray, two: int = 2) -> Singles:
         """Xᵀ·vector for each one."""
         found = np.empty((len(vectors), len(self)), np.float32)
-        for lanes, columns in _panels(vectors, SIDE):
+        for lanes, columns in _panels(vectors, two):
             pieces = self.each_shard(Shard.sums, columns, two)
             found[lanes] = np.vstack(list(pieces)).T[: len(found[lanes])]
             self.on_pass()
@@ -129,17 +136,26 @@ class Markers:
         """X·diag(variances)·Xᵀ·vector for each one."""
         return self.combinations(variances * self.sums(vectors))
 
+    def share_out(self, function: Callable, items: np.ndarray, *rest: Any) -> list:
+        """``function(some, *rest)`` for each run of `items`, by those who keep the markers."""
+        return list(self.each_shard(Shard.share_of, function, items, len(self), *rest))
+
     def counts(self, markers: Ints) -> Bytes:
         """The minor allele counts of some markers, given in ascending order."""
         return np.vstack(list(self.each_shard(Shard.counts, markers)))
 
 
 def _panels(
-    vectors: Sequence[np.ndarray] | np.ndarray, multiple: int = 1
-) -> Iterator[tuple[slice, Singles]]:
-    """Yield LANES vectors at a time as columns, padded to a `multiple` of rows."""
+    vectors: Sequence[np.ndarray] | np.ndarray, two: int = 2
+) -> Iterator[tuple[slice, Layers]]:
+    """Yield LANES vectors at a time."""
     for start in range(0, len(vectors), LANES):
-        some = np.asarray(vectors[start : start + LANES])
-        columns = np.zeros((-(-some.shape[1] // multiple) * multiple, LANES), np.float32)
-        columns[: some.shape[1], : len(some)] = some.T
-        yield slice(start, start + LANES), columns
+        some = np.ascontiguousarray(vectors[start : start + LANES], np.float32)
+        most = 2 * -(-some.shape[1] // SIDE)
+        starts, steps = np.empty(most, np.int64), zero_rows((most,), LANES)
+        counts = np.zeros((most, SIDE, LANES), np.int16)
+        used = round_to_layers(some, two, starts, counts, row_values(steps))
+        yield (
+            slice(start, start + LANES),
+            (starts[:used], counts[:used].view(SHORT_ROW), steps[:used]),
+        )

@@ -4,27 +4,36 @@ The calls are kept in tiles of 32 samples by 32 markers: 8 by 8 words, each of f
 that hold four samples' allele counts. Xᵀu looks every byte up in a table of the 81 sums that its
 four samples' rows can make. Xb transposes the words as it meets them, and does the same. So one
 copy of the calls serves both, and the tables stay in the first-level cache.
+
+Looking up is bound by the bytes that it loads. So columns are rounded to whole steps, and a tile's
+sums are 16-bit integers. All sums are then exact, whichever samples share a tile.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gwsieve.arrays import Bytes, Floats, Ints
+from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
 from gwsieve.kernels.compiling import kernel
-from gwsieve.kernels.lanes import add, add_scaled, load, prefetch, store
+from gwsieve.kernels.lanes import add, add_steps, load, prefetch, store, zero_like
 
 type Keys = NDArray[np.uint64]
 type Tiles = NDArray[np.uint32]  # Shape (samples / SIDE, markers / SIDE, WORDS, WORDS).
+type Layers = tuple[Ints, np.ndarray, np.ndarray]  # As `round_to_layers` fills them, but as rows.
 
 WORDS = 8
 SIDE = 4 * WORDS
 _ENTRIES = 0b10101010 + 1  # No count is 3, so most of a table is never touched.
 TABLE_ROWS = WORDS * _ENTRIES
 
-_TILE_BYTES = SIDE * WORDS
+_TILE_WORDS = WORDS * WORDS
 _RUN = 128  # Tiles that share a table: their sums stay in the second-level cache.
 _AHEAD = 6  # Tiles.
+_FINEST = 512  # Steps to a column's root mean square; at least half as many.
+_MOST_STEPS = 32_000  # Leaves room for each term's rounding.
 _ABSENT = 3
 _COPIES = np.empty(4, np.uint8)
 _COPIES[[HOM_OTHER, HET, HOM_EFFECT, MISSING]] = 0, 1, 2, _ABSENT
@@ -76,74 +85,143 @@ def encode(
                 tiles[strip, place // SIDE, place % SIDE // 4, word] |= row[strip * WORDS + word]
 
 
+@kernel(inline="always")
+def _power_of_two_over(value: float) -> float:
+    return math.ldexp(1.0, math.frexp(value)[1])
+
+
+@kernel(fastmath={"reassoc"})
+def _step_of(vector: Singles) -> float:
+    """Zeros do not count: they are the samples of other traits."""
+    squares, count = 1e-60, 0
+    for value in vector:
+        squares, count = squares + np.float64(value) ** 2, count + (value != 0)
+    return _power_of_two_over(math.sqrt(squares / max(count, 1)) / _FINEST)
+
+
 @kernel()
-def _build_table(rows: np.ndarray, first: int, two: float, table: np.ndarray) -> None:
+def round_to_layers(
+    vectors: Singles, two: int, starts: Ints, counts: NDArray[np.int16], steps: Singles
+) -> int:
+    """Write the vectors as columns of `counts`, in layers of SIDE rows. Returns how many.
+
+    Each layer has its first row's place in `starts`, and a row of `steps`. Rows whose sum could
+    overflow take two layers: one in longer steps, and one of what those leave.
+    """
+    units = np.array([_step_of(vector) for vector in vectors])
+    running, wholes, layer = np.zeros(len(vectors)), np.zeros(SIDE), 0
+    for start in range(0, vectors.shape[1], SIDE):
+        longest = 1.0
+        for lane, unit in enumerate(units):
+            # Rounding the running sum keeps the errors of equal values from adding up.
+            total, length, scale = running[lane], 0.0, 1 / unit
+            first = before = np.rint(total)
+            values = vectors[lane, start : start + SIDE]
+            wholes[len(values) :] = 0
+            for row, value in enumerate(values):
+                total += value * scale
+                wholes[row], before = np.rint(total) - before, np.rint(total)
+                length += abs(wholes[row])
+            largest = two * (length + abs(before - first)) / 2 / _MOST_STEPS
+            stride = _power_of_two_over(largest) if largest > 1 else 1.0
+            for row, whole in enumerate(wholes):
+                counts[layer, row, lane] = strides = np.rint(whole * (1 / stride))
+                counts[layer + 1, row, lane] = whole - stride * strides
+            steps[layer, lane], steps[layer + 1, lane] = unit * stride, unit
+            running[lane], longest = total, max(longest, stride)
+        starts[layer : layer + 2] = start
+        layer += 1 + (longest > 1)
+    return layer
+
+
+@kernel(inline="always")
+def _once_and_twice(counts: np.ndarray, row: int, two: int) -> tuple:
+    once = load(counts, row)
+    twice = add(once, once)
+    return once, twice if two == 2 else add(twice, twice)
+
+
+@kernel()
+def _build_table(counts: np.ndarray, first: int, two: int, table: np.ndarray) -> None:
     for word in range(WORDS):
         start = word * _ENTRIES
-        one, other = load(rows, first + 4 * word), load(rows, first + 4 * word + 1)
-        for entry in 0, 4, 8:
-            if entry:
-                scale = np.float32(two if entry == 8 else 1)
-                store(table, start + entry, add_scaled(load(table, start), scale, other))
-            lower = load(table, start + entry)
-            store(table, start + entry + 1, add(lower, one))
-            store(table, start + entry + 2, add_scaled(lower, np.float32(two), one))
+        once, twice = _once_and_twice(counts, first + 4 * word + 1, two)
+        store(table, start + 4, once)
+        store(table, start + 8, twice)
+        once, twice = _once_and_twice(counts, first + 4 * word, two)
+        for entry in start, start + 4, start + 8:
+            store(table, entry + 1, add(load(table, entry), once))
+            store(table, entry + 2, add(load(table, entry), twice))
         for step, row, highs in (16, 2, 1), (64, 3, 3):
-            term = load(rows, first + 4 * word + row)
+            once, twice = _once_and_twice(counts, first + 4 * word + row, two)
             for high in range(start, start + 16 * highs, 16):
                 for low in 0, 1, 2, 4, 5, 6, 8, 9, 10:
                     lower = load(table, high + low)
-                    store(table, high + low + step, add(lower, term))
-                    store(table, high + low + 2 * step, add_scaled(lower, np.float32(two), term))
+                    store(table, high + low + step, add(lower, once))
+                    store(table, high + low + 2 * step, add(lower, twice))
+
+
+@kernel(inline="always")
+def _entry(table: np.ndarray, term: int, codes: np.uint32, byte: int) -> Any:
+    return load(table, np.uint64(term * _ENTRIES + (codes >> 8 * byte & 0xFF)))
 
 
 @kernel(inline="always")
 def _look_up(
-    codes: Bytes, at: int, out: int, over: int, table: np.ndarray, sums: np.ndarray, first: int
+    words: Tiles,
+    at: int,
+    apart: tuple[int, int],
+    table: np.ndarray,
+    step: Any,
+    sums: np.ndarray,
+    first: int,
 ) -> None:
-    """Add one tile's share to 32 sums. Its words lie `out` and `over` bytes apart."""
+    """Add one tile's share to 32 sums, a word's four at once. Words lie `apart` by sum and term."""
     for word in range(WORDS):
-        for byte in range(4):
-            total, start = load(sums, first + 4 * word + byte), at + word * out + byte
-            for term in range(WORDS):
-                code = codes[np.uint64(start + term * over)]
-                total = add(total, load(table, term * _ENTRIES + code))
-            store(sums, first + 4 * word + byte, total)
+        a = b = c = d = zero_like(table)
+        for term in range(WORDS):
+            codes = words[np.uint64(at + word * apart[0] + term * apart[1])]
+            a, b = add(a, _entry(table, term, codes, 0)), add(b, _entry(table, term, codes, 1))
+            c, d = add(c, _entry(table, term, codes, 2)), add(d, _entry(table, term, codes, 3))
+        for place, total in enumerate((a, b, c, d), first + 4 * word):
+            store(sums, place, add_steps(load(sums, place), step, total))
 
 
 @kernel()
 def sum_over_samples(
-    tiles: Tiles, rows: np.ndarray, two: float, table: np.ndarray, sums: np.ndarray
+    tiles: Tiles, layers: Layers, two: int, table: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add Xᵀ·rows to `sums`, two copies counting as `two`. `table` starts as zero rows."""
-    n_strips, n_bands = tiles.shape[:2]
-    codes = tiles.reshape(-1).view(np.uint8)
-    for strip in range(n_strips):
-        _build_table(rows, strip * SIDE, two, table)
+    """Add Xᵀ·columns to `sums`, two copies counting as `two`: 2 or 4. `table` starts as zeros."""
+    n_bands, words = tiles.shape[1], tiles.reshape(-1)
+    starts, counts, steps = layers
+    for layer, start in enumerate(starts):
+        _build_table(counts, layer * SIDE, two, table)
+        strip, step = start // SIDE, load(steps, layer)
         for band in range(n_bands):
-            at = (strip * n_bands + band) * _TILE_BYTES
-            for line in range(0, _TILE_BYTES, 64):
-                prefetch(codes, at + _AHEAD * _TILE_BYTES + line)
-            _look_up(codes, at, SIDE, 4, table, sums, band * SIDE)
+            at = (strip * n_bands + band) * _TILE_WORDS
+            for line in range(0, _TILE_WORDS, 16):
+                prefetch(words, at + _AHEAD * _TILE_WORDS + line)
+            _look_up(words, at, (WORDS, 1), table, step, sums, band * SIDE)
 
 
 @kernel()
-def sum_over_markers(tiles: Tiles, rows: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
-    """Add X·rows to `sums`. `table` starts as zero rows."""
+def sum_over_markers(tiles: Tiles, layers: Layers, table: np.ndarray, sums: np.ndarray) -> None:
+    """Add X·columns to `sums`. `table` starts as zeros."""
     n_strips, n_bands = tiles.shape[:2]
-    words, turned = tiles.reshape(-1), np.empty(WORDS * WORDS, np.uint32)
-    codes = turned.view(np.uint8)
+    words, turned = tiles.reshape(-1), np.empty(_TILE_WORDS, np.uint32)
+    starts, counts, steps = layers
     for first in range(0, n_strips, _RUN):
-        for band in range(n_bands):
-            _build_table(rows, band * SIDE, 2.0, table)
+        for layer, start in enumerate(starts):
+            _build_table(counts, layer * SIDE, 2, table)
+            band, step = start // SIDE, load(steps, layer)
             for strip in range(first, min(first + _RUN, n_strips)):
-                at = (strip * n_bands + band) * WORDS * WORDS
-                for line in range(0, WORDS * WORDS, 16):
-                    prefetch(words, at + _AHEAD * n_bands * WORDS * WORDS + line)
-                for word in range(WORDS * WORDS):
+                at = (strip * n_bands + band) * _TILE_WORDS
+                for line in range(0, _TILE_WORDS, 16):
+                    prefetch(words, at + _AHEAD * n_bands * _TILE_WORDS + line)
+                for word in range(_TILE_WORDS):
                     value = words[np.uint64(at + word)]
                     swap = np.uint32((value ^ value >> 6) & 0x00CC00CC)
                     value = np.uint32(value ^ swap ^ swap << 6)
                     swap = np.uint32((value ^ value >> 12) & 0x0000F0F0)
                     turned[word] = value ^ swap ^ swap << 12
-                _look_up(codes, 0, 4, SIDE, table, sums, strip * SIDE)
+                _look_up(turned, 0, (1, WORDS), table, step, sums, strip * SIDE)

@@ -77,7 +77,7 @@ class Panel:
     def _equal(self) -> Singles:
         present = np.zeros((1, self.markers.n_samples), np.float32)
         present[0, self.places] = 1
-        mean, square = (self.markers.sums(present, two)[0] / len(self.places) for two in (2.0, 4.0))
+        mean, square = (self.markers.sums(present, two)[0] / len(self.places) for two in (2, 4))
         variances = square - mean**2
         varies = variances > _LEAST_VARIANCE
         return varies / np.maximum(variances, _LEAST_VARIANCE) / np.float32(max(varies.sum(), 1))

@@ -18,6 +18,7 @@ from gwsieve.mixed.markers import Markers
 type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
 
 _MOST_ITERATIONS = 500
+_SMALL_CHANGE = 0.1
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
 
 
@@ -155,25 +156,54 @@ def solve(
         direction = guess + size / earlier * direction
         fitted = yield from space.combination(direction)
         step = size / float(fitted @ fitted + direction @ (penalties * direction))
-        effects, left = effects + step * direction, left - step * fitted
-        scores = yield from space.sums(left)
+        change = step * fitted
+        effects, left = effects + step * direction, left - change
+        if change @ change > _SMALL_CHANGE**2 * (left @ left):
+            scores = yield from space.sums(left)
+        else:  # Rounding `left` anew could hide the last steps.
+            scores = scores - (yield from space.sums(change))
     raise ArithmeticError("The mixed model's equations did not converge.")
 
 
-def spectrum(
-    space: Space, vector: Singles, steepest: float, tolerance: float
-) -> Steps[tuple[Floats, Floats]]:
-    """Nodes θ and weights w with vectorᵀf(K)·vector ≈ Σ w·f(θ), for equal variances (Lanczos).
-
-    It stops once f = 1 / (1 + steepest·θ) is within `tolerance`: gentler functions are too.
+@dataclass(frozen=True)
+class Krylov:
+    """What Lanczos' method finds from a vector of this `length`: K, for equal variances, on a few
+    orthonormal `vectors`. Those and their `sums`, Xᵀ times each, are kept only if asked for.
     """
+
+    length: float
+    tridiagonal: Floats
+    vectors: list[Singles]
+    sums: list[Singles]
+
+    def quadrature(self) -> tuple[Floats, Floats]:
+        """Nodes θ and weights w with vectorᵀf(K)·vector ≈ Σ w·f(θ)."""
+        nodes, turns = np.linalg.eigh(self.tridiagonal)
+        return nodes.clip(0), (self.length * turns[0]) ** 2
+
+    def ridge(self, equal: Singles, ratio: float) -> Ridge:
+        """The vector's rough fit for `ratio` times the equal variances, without another pass."""
+        steps, start = ratio * self.tridiagonal[:, :-1], self.length * np.eye(len(self.sums))[0]
+        shares = np.linalg.solve(np.eye(len(start) - 1) + steps[:-1], start[:-1])
+        left, sums = (start - steps @ shares).astype(np.float32), np.array(self.sums)
+        effects = equal * ((ratio * shares).astype(np.float32) @ sums[:-1])
+        return Ridge(effects, left @ np.array(self.vectors), left @ sums)
+
+
+def lanczos(
+    space: Space, vector: Singles, steepest: float, tolerance: float, keep: bool
+) -> Steps[Krylov]:
+    """It stops once f = 1 / (1 + steepest·θ) is within `tolerance`: gentler functions are too."""
     length = float(np.linalg.norm(vector))
     earlier, vector = np.zeros_like(vector), vector / length
-    diagonal, beside = [], [0.0]
+    diagonal, beside, vectors, all_sums = [], [0.0], [], []
     left, pivot, total = 1.0, 1.0, 0.0
     for _ in range(min(_MOST_ITERATIONS, 2 * space.dimension)):
-        effects = space.equal * (yield from space.sums(vector))
-        product = (yield from space.combination(effects)) - beside[-1] * earlier
+        sums = yield from space.sums(vector)
+        if keep:
+            vectors.append(vector)
+            all_sums.append(sums.copy())
+        product = (yield from space.combination(space.equal * sums)) - beside[-1] * earlier
         diagonal.append(float(product @ vector))
         product = space.project(product - diagonal[-1] * vector)
         # The recurrence of conjugate gradients, whose residual bounds the error.
@@ -184,5 +214,5 @@ def spectrum(
         if left**2 < tolerance * total:
             break
         earlier, vector = vector, product / beside[-1]
-    nodes, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:-1], -1))
-    return nodes.clip(0), (length * vectors[0]) ** 2
+    tridiagonal = np.diag(diagonal) + np.diag(beside[1:-1], -1) + np.diag(beside[1:-1], 1)
+    return Krylov(length, tridiagonal, vectors, all_sums)

@@ -27,12 +27,32 @@ def test_products_equal_the_dense_ones(n_samples, n_markers):
     calls = rng.binomial(2, rng.random((n_markers, 1)), (n_markers, n_samples))
     minor = np.where(calls.mean(axis=1, keepdims=True) > 1, 2 - calls, calls)
     markers = markers_of(calls)
-    vectors, variances = rng.normal(size=(19, n_samples)), rng.random(n_markers)
+    vectors, effects = (rng.integers(-99, 99, (19, n)) / 64 for n in (n_samples, n_markers))
     assert np.array_equal(markers.counts(np.arange(n_markers)), minor)
-    assert markers.sums(vectors) == pytest.approx(vectors @ minor.T, abs=2e-3)
-    assert markers.sums(vectors, two=4) == pytest.approx(vectors @ minor.T**2, abs=2e-3)
-    products = (variances * (vectors @ minor.T)) @ minor
-    assert markers.products(vectors, variances) == pytest.approx(products, abs=2e-2)
+    assert np.array_equal(markers.sums(vectors), vectors @ minor.T)
+    assert np.array_equal(markers.sums(vectors, two=4), vectors @ minor.T**2)
+    assert np.array_equal(markers.combinations(effects), effects @ minor)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e12])
+def test_rounding_is_small_and_does_not_add_up_over_equal_values(scale):
+    rng, n = np.random.default_rng(0), 2_000
+    calls = rng.binomial(2, rng.uniform(0.01, 0.3, (n, 1)), (n, n))
+    calls[0, :320] = calls[:320, 0] = 2  # The largest sums that a tile can have.
+    shapes = [rng.normal(size=n), rng.standard_cauchy(n), rng.random(n) + 5, np.full(n, -1.953)]
+    shapes += [(rng.random(n) < 0.02) - 0.02, (np.arange(n) < 40) - 0.02, np.zeros(n)]
+    vectors, markers = scale * np.array(shapes), markers_of(calls)
+    for found, x in (markers.sums(vectors), calls.T), (markers.combinations(vectors), calls):
+        errors = np.sqrt(np.mean((found - vectors @ x) ** 2, axis=1))
+        assert np.all(errors <= 2e-3 * x.std() * np.linalg.norm(vectors, axis=1))
+
+
+def test_sums_are_the_same_whichever_samples_share_a_tile():
+    rng = np.random.default_rng(0)
+    calls, own = rng.binomial(2, 0.3, (50, 3_000)), rng.random(3_000) < 0.8
+    vectors = own * np.array([rng.normal(size=3_000), rng.standard_cauchy(3_000), np.ones(3_000)])
+    alone = markers_of(calls[:, own]).sums(vectors[:, own])
+    assert np.array_equal(markers_of(calls).sums(vectors), alone)
 
 
 def test_samples_that_lack_the_same_calls_are_not_made_alike():

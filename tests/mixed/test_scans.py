@@ -180,7 +180,7 @@ def test_an_interrupted_run_keeps_its_fit_masked(scan, whole, default, tmp_path,
 def test_a_cluster_gives_the_same_table(scan, whole, monkeypatch):
     from distributed import Client
 
-    monkeypatch.setattr("gwsieve.stages.background.SHARD_MARKERS", 300)
+    monkeypatch.setattr("gwsieve.stages.background.SHARD_MARKERS", 320)
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(processes=False, n_workers=2, threads_per_worker=1, **local) as client:
         table = scan(bfile=whole, region="2", client=client).table
