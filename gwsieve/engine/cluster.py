@@ -70,7 +70,7 @@ class Cluster:
                 require_version(f"The worker {worker}", version, __version__)
             for failure in filter(None, self._on_workers(require_files, files).values()):
                 raise failure
-            self._client.register_plugin(Janitor(self._run, self._client.id), name=self._run)
+            self._install(Janitor(self._run, self._client.id), self._run)
             self._installed = True
             self._install(RunSetup(__version__, files), self._run)
 
@@ -160,16 +160,20 @@ class Cluster:
 
     def _on_workers(self, function: Callable[[Any], Any], argument: Any) -> dict[str, Any]:
         """What `function` returns or raises on each worker, but for those that have just left."""
-        answers = self._client.run(function, argument, on_error="return")
+        answers = self._insisting(lambda: self._client.run(function, argument, on_error="return"))
         return {key: answer for key, answer in answers.items() if not isinstance(answer, OSError)}
 
-    def _install(self, plugin: WorkerPlugin, name: str, attempts: int = 5) -> None:
+    def _install(self, plugin: WorkerPlugin | Janitor, name: str) -> None:
+        self._insisting(lambda: self._client.register_plugin(plugin, name=name))
+
+    def _insisting[T](self, call: Callable[[], T], attempts: int = 5) -> T:
+        """A worker that leaves just now fails a call for all, and a TLS connection may drop."""
         try:
-            self._client.register_plugin(plugin, name=name)
-        except OSError:  # A worker that leaves just now fails the call for all.
+            return call()
+        except OSError:
             if attempts == 1 or self._client.status != "running":
                 raise
-            self._install(plugin, name, attempts - 1)
+            return self._insisting(call, attempts - 1)
 
     def _watch(self) -> None:
         n_workers, reminded, resubmitted = 0, -float("inf"), time.monotonic()

@@ -424,6 +424,22 @@ def test_job_joins_with_private_credentials_that_go_at_the_end(jobqueue, tmp_pat
     assert not list(jobqueue.iterdir())
 
 
+def test_start_outlasts_a_dropped_connection(monkeypatch):
+    from distributed import Client
+
+    run, drops = Client.run, [BrokenPipeError()]
+
+    def dropping(*arguments, **options):
+        if drops:
+            raise drops.pop()
+        return run(*arguments, **options)
+
+    monkeypatch.setattr(Client, "run", dropping)
+    with workers(cluster="local", workers=1, threads=1) as pool:
+        assert list(pool.map(lambda *arguments: arguments[-1], [7])) == [(0, 7)]
+    assert not drops
+
+
 def test_ctrl_c_is_still_ours_after_loading_dask_jobqueue(jobqueue, processes):
     script = """
 import contextlib, signal
