@@ -6,7 +6,7 @@ four samples' rows can make. Xb transposes the words as it meets them, and does 
 copy of the calls serves both, and the tables stay in the first-level cache.
 
 Looking up is bound by the bytes that it loads. So columns are rounded to whole steps, and a tile's
-sums are 16-bit integers. All sums are then exact, whichever samples share a tile.
+sums are 16-bit integers. Sums under 2²⁴ steps are then exact, whichever samples share a tile.
 """
 
 import math
