@@ -74,6 +74,12 @@ class NullModel:
         return self.less_polygenic(weights)
 
     @property
+    def common_basis(self) -> Floats:
+        """The covariates' rows, which other traits have too; but all if fitting added many."""
+        n_added = 0 if self.learned is None else len(self.learned) - 1
+        return self.basis[: len(self.basis) - n_added * (n_added <= 1 + _CURVATURE_ROUNDS)]
+
+    @property
     def expected_variance(self) -> Floats:
         """Each residual's variance, as far as it is known before the trait is seen."""
         fit, event = self.regression, self.trait.event

@@ -43,7 +43,7 @@ class ScoreColumns:
         self.scale = self._main.std()
         roots = [null.basis[0], *(d.values for d in null.directions)] if null.even else self
         basis = null.basis.astype(np.float32)
-        moments = np.vstack([np.square(some) @ basis.T for some in _batches(roots)]).astype(float)
+        moments = np.vstack([np.inner(some**2, basis) for some in _batches(roots)]).astype(float)
         self.smoothers = moments / moments[:, :1]
 
     @cached_property

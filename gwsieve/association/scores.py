@@ -59,7 +59,7 @@ class Scorer:
     def __init__(self, basis: Floats, smoothers: Floats, additive_only: bool) -> None:
         self._n_columns, self._smoothers = len(basis), smoothers
         self._additive_only = additive_only
-        self._curvature = (basis * (smoothers[0] @ basis)) @ basis.T
+        self._curvature = np.inner(basis * (smoothers[0] @ basis), basis)
         self._inflation = basis.shape[1] / (basis.shape[1] - len(basis))
 
     def scores(self, sums: ClassSums, additive: Adjusted) -> Scores:

@@ -21,8 +21,8 @@ class Smoother:
         n_samples = basis.shape[1]
         self._basis, self._shapes = basis, np.array(shapes, float)
         self._shapes -= self._shapes[:, :1].copy()  # Exact for a constant, which the mean is not.
-        self._on_basis = self._shapes @ basis.T / n_samples
-        products = self._shapes @ self._shapes.T / n_samples
+        self._on_basis = np.inner(self._shapes, basis) / n_samples
+        products = np.inner(self._shapes, self._shapes) / n_samples
         spreads = np.sqrt((products.diagonal() - self._on_basis[:, 0] ** 2).clip(0))
         scales = 1 / np.where(spreads > 0, spreads, np.inf)
         left = (products - self._on_basis @ self._on_basis.T) * np.outer(scales, scales)
@@ -34,8 +34,8 @@ class Smoother:
 
     def sums(self, values: Floats) -> Floats:
         """The products of `values` with orthogonal rows of mean square 1 that span all."""
-        of_basis = self._basis @ values
-        return np.r_[of_basis, self._mixing @ (self._shapes @ values - self._on_basis @ of_basis)]
+        of_basis, of_shapes = np.inner(self._basis, values), np.inner(self._shapes, values)
+        return np.r_[of_basis, self._mixing @ (of_shapes - self._on_basis @ of_basis)]
 
     def variance_profile(self, residual: Floats) -> Floats:
         """The smoothed squares of the residuals; their average is about 1."""

@@ -27,16 +27,17 @@ def principal_components(panel: Panel, count: int) -> Floats:
     return signs * vectors * np.sqrt(len(panel.places))
 
 
-def ancestry_trends(panel: Panel, basis: Floats, residual: Floats) -> Floats:
-    """The leading axes, beyond `basis`, along which `residual` changes enough to matter.
+def ancestry_trends(panel: Panel, common: Floats, basis: Floats, residual: Floats) -> Floats:
+    """The leading axes, beyond the rows `common`, along which what `basis` leaves changes enough.
 
     An environment that follows ancestry can be far stronger than the markers' variances allow
     for, and it changes a binary trait's variance. An axis that mostly one chromosome makes could be
     a locus, and is passed over.
     """
-    markers, space = panel.markers, panel.space(basis)
-    axes = panel.axes_in(space)
-    chi_squares = (axes.vectors @ residual) ** 2 / (axes.vectors**2 @ residual**2 + _TINY)
+    markers, kinship = panel.markers, panel.kinship(common)
+    space, axes = kinship.space, kinship.axes
+    left = project_off(basis, axes.vectors)
+    chi_squares = (left @ residual) ** 2 / (left**2 @ residual**2 + _TINY)
     sizes = axes.loadings**2 @ space.equal
     # Along a large axis, a trend too weak to show any heritability would still inflate a scan.
     harmful = sizes * chi_squares > _HARMLESS * len(residual)

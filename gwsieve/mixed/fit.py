@@ -1,8 +1,8 @@
 """Fitting the leave-one-chromosome-out mixed model, for several traits on shared passes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
 from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
-from gwsieve.mixed.panel import Panel
-from gwsieve.mixed.solvers import Krylov, Ridge, Steps, lanczos, solve, together
+from gwsieve.mixed.panel import Kinship, Panel
+from gwsieve.mixed.solvers import Krylov, Ridge, Space, Steps, lanczos, solve, together
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
@@ -31,12 +31,14 @@ class WorkingTrait:
     """A null model's fit, in the samples of `panel`.
 
     `variance` is that of each `residual`, up to a factor. `basis` has a row for each covariate.
+    `common` spans all but a few of them, and traits that have the same share some of the work.
     """
 
     panel: Panel
     basis: Floats
     residual: Floats
     variance: Floats
+    common: Floats | None = None
 
 
 def fit_mixed_models(
@@ -47,35 +49,34 @@ def fit_mixed_models(
     The traits have the same markers, but no trait's fit depends on the others.
     """
     markers, fits = traits[0].panel.markers, [_Fit(trait) for trait in traits]
-    for fit, found in _run(markers, fits, _Fit.quadratures):
-        fit.estimate_heritability(found)
+    kinships = dict.fromkeys(fit.kinship for fit in fits)
+    runs = _run(markers, {k: _probes(k) for k in kinships} | {f: [f.quadrature()] for f in fits})
+    for fit in fits:
+        fit.estimate_heritability(*runs.pop(fit), runs[fit.kinship])
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
     for fit in heritable:
         fit.find_axes()
     adapting = [fit for fit in heritable if fit.panel.has_many_segments and not equal_variances]
-    _solve_roughly(markers, adapting, slice(-1, None))
-    adapting = [fit for fit in adapting if fit.adapt(slice(-1, None), _LEAST_GAIN)]
-    for fit in adapting:
-        fit.spread_variances()
-    for _ in range(_ROUNDS):
-        _solve_roughly(markers, adapting, slice(None))
-        for fit in adapting:
-            fit.adapt(slice(None))
-    models = {fit: fit.model(found) for fit, found in _run(markers, heritable, _Fit.final_solves)}
-    return [(fit.heritability, models.get(fit)) for fit in fits]
+    adapting = list(compress(adapting, together(markers, map(_Fit.try_adapting, adapting))))
+    together(markers, (fit.adapt(row) for fit in adapting for row in fit.rows))
+    solved = _run(markers, {fit: fit.final_solves() for fit in heritable})
+    return [(fit.heritability, fit.model(solved[fit]) if fit in solved else None) for fit in fits]
 
 
-def _solve_roughly(markers: Markers, fits: Sequence[_Fit], rows: slice) -> None:
-    for fit, solved in _run(markers, fits, lambda fit: fit.solves(rows, _ROUND_TOLERANCE)):
-        fit.solutions[rows] = solved
+def _run[Key](markers: Markers, methods: dict[Key, list[Steps]]) -> dict[Key, list]:
+    results = iter(together(markers, chain.from_iterable(methods.values())))
+    return {key: list(islice(results, len(own))) for key, own in methods.items()}
 
 
-def _run(
-    markers: Markers, fits: Sequence[_Fit], task: Callable[[_Fit], list[Steps]]
-) -> Iterator[tuple[_Fit, list]]:
-    methods = [task(fit) for fit in fits]
-    results = iter(together(markers, chain.from_iterable(methods)))
-    return ((fit, list(islice(results, len(own)))) for fit, own in zip(fits, methods, strict=True))
+def _n_probes(space: Space) -> int:
+    return min(-(-_PROBED_VALUES // len(space.places)), _MOST_PROBES)
+
+
+def _probes(kinship: Kinship) -> list[Steps[Krylov]]:
+    """They show K's spectrum, which a trait's few rows of its own do not change."""
+    space, rng = kinship.space, np.random.default_rng([kinship.panel.seed, 4])
+    probes = space.random(rng, min(8 * _n_probes(space), 2 * LANES) - 1)
+    return [lanczos(space, probe, _STEEPEST, _QUADRATURE_TOLERANCE, False) for probe in probes]
 
 
 class _Fit:
@@ -87,32 +88,26 @@ class _Fit:
         self.space = space = self.panel.space(trait.basis, trait.variance)
         self.response = space.project(trait.residual / trait.residual.std() / space.spread)
         self.unit = trait.residual.std() / trait.variance.mean()
-        self.n_probes = min(-(-_PROBED_VALUES // len(self.response)), _MOST_PROBES)
+        common = trait.basis if trait.common is None else trait.common
+        self.kinship = self.panel.kinship(common, trait.variance)
         self.used = space.equal > 0
-        self.rows = np.arange(self.markers.chromosomes[-1] + 2)
-        self.solutions: list[Ridge | None] = [None] * len(self.rows)
+        self.rows = range(self.markers.chromosomes[-1] + 2)
         spreads = 1 / np.where(self.used, space.equal * self.used.sum(), 1)
         self.squares = (space.dimension * spreads).astype(np.float32)
 
-    def quadratures(self) -> list[Steps]:
-        probes = self.space.random(self.rng, min(8 * self.n_probes, 2 * LANES) - 1)
-        return [
-            lanczos(self.space, vector, _STEEPEST, _QUADRATURE_TOLERANCE, vector is self.response)
-            for vector in (self.response, *probes)
-        ]
+    def quadrature(self) -> Steps[Krylov]:
+        return lanczos(self.space, self.response, _STEEPEST, _QUADRATURE_TOLERANCE, True)
 
-    def estimate_heritability(self, runs: list[Krylov]) -> None:
-        quadratures = [run.quadrature() for run in runs]
-        self.spectrum = Spectrum.pooled(quadratures[1:], self.space.dimension)
-        self.heritability = self.spectrum.heritability(*quadratures[0])
+    def estimate_heritability(self, own: Krylov, probes: list[Krylov]) -> None:
+        nodes, weights = own.quadrature()
+        self.spectrum = Spectrum.pooled([run.quadrature() for run in probes], self.space.dimension)
+        self.heritability = self.spectrum.heritability(nodes, weights)
         self.ratio = self.heritability / (1 - self.heritability)
-        nodes, weights = quadratures[0]
         self.genetic = (
             self.ratio * np.sum(weights / (1 + self.ratio * nodes)) / self.space.dimension
         )
-        self.variances = np.tile(self.space.equal * np.float32(self.ratio), (len(self.rows), 1))
-        self.spread_variances()
-        self.solutions[-1] = runs[0].ridge(self.space.equal, self.ratio)
+        equal = self.space.equal
+        self._start_from(equal * np.float32(self.ratio), own.ridge(equal, self.ratio))
         self.inflation = self.heritability * self.spectrum.variance()
 
     def find_axes(self) -> None:
@@ -121,58 +116,61 @@ class _Fit:
         if self.n_axes > LANES:
             self.axes = self._rough_axes(self.space.equal, _MOST_PRECONDITIONING_AXES)
         else:
-            self.axes = self.panel.axes_in(self.space)
+            self.axes = self.kinship.axes
 
-    def spread_variances(self) -> None:
-        """Start each chromosome's variances from the whole genome's."""
-        for row in self.rows[:-1]:
+    def _start_from(self, variances: Singles, solution: Ridge) -> None:
+        """Start each chromosome's fit from the whole genome's, which is the last row."""
+        self.solutions = [solution] * len(self.rows)
+        self.variances = np.empty((len(self.rows), len(variances)), np.float32)
+        for row in self.rows:
             others = self.used & (self.markers.chromosomes != row)
             # The others stand in for this chromosome's share of the relatives' likeness.
-            self.variances[row] = (
-                self.variances[-1] * others * (self.used.sum() / max(others.sum(), 1))
-            )
+            self.variances[row] = variances * others * (self.used.sum() / max(others.sum(), 1))
 
     def _solve(self, row: int, right: Singles, tolerance: float, start: Ridge | None) -> Steps:
         variances = self.variances[row]
         precondition = self.axes.preconditioner(variances, self.squares)
         return (yield from solve(self.space, variances, right, precondition, tolerance, start))
 
-    def solves(self, rows: slice, tolerance: float) -> list[Steps]:
-        return [
-            self._solve(row, self.response, tolerance, self.solutions[row] or self.solutions[-1])
-            for row in self.rows[rows]
-        ]
-
-    def adapt(self, rows: slice, least_gain: float = -np.inf) -> bool:
+    def try_adapting(self) -> Steps[bool]:
         """Let the markers' variances differ, if the data speak for that."""
-        for row, solution in zip(self.rows[rows], self.solutions[rows], strict=True):
-            assert solution
-            used = self.variances[row] > 0
-            scale = np.sqrt(self.space.equal[used] * self.used.sum() / used.sum())
-            gain, variances = adapt_variances(
-                self.spectrum,
-                self.variances[row, used] / scale**2,
-                solution.effects[used] / scale,
-                solution.scores[used] * scale,
-                float(solution.left @ solution.left),
-                self.genetic,
-            )
-            if gain < least_gain:
-                return False
-            self.variances[row, used] = variances * scale**2
-        return True
+        whole = self.rows[-1]
+        gain, variances = yield from self._round(whole)
+        gains = gain >= _LEAST_GAIN
+        self._start_from(variances if gains else self.variances[whole], self.solutions[whole])
+        return gains
+
+    def adapt(self, row: int) -> Steps[None]:
+        for _ in range(_ROUNDS):
+            _, self.variances[row] = yield from self._round(row)
+
+    def _round(self, row: int) -> Steps[tuple[float, Singles]]:
+        """Solve roughly, and give `adapt_variances` for that."""
+        solution = yield from self._solve(row, self.response, _ROUND_TOLERANCE, self.solutions[row])
+        self.solutions[row], used = solution, self.variances[row] > 0
+        scale = np.sqrt(self.space.equal[used] * self.used.sum() / used.sum())
+        gain, relative = adapt_variances(
+            self.spectrum,
+            self.variances[row][used] / scale**2,
+            solution.effects[used] / scale,
+            solution.scores[used] * scale,
+            float(solution.left @ solution.left),
+            self.genetic,
+        )
+        variances = np.zeros(len(used), np.float32)
+        variances[used] = relative * scale**2
+        return gain, variances
 
     def final_solves(self) -> list[Steps]:
         """The residual without each chromosome, then V⁻¹ of some markers and of some noise."""
-        chosen = np.sort(self.rng.choice(np.flatnonzero(self.used), 12 + 3 * self.n_probes))
+        n_probes, tolerance = _n_probes(self.space), _FINE_TOLERANCE if self.n_axes else _TOLERANCE
+        chosen = np.sort(self.rng.choice(np.flatnonzero(self.used), 12 + 3 * n_probes))
         # Weighted as a variant is: the scan's own variance already follows the samples' weights.
-        noise = self.space.project(
-            self.space.random(self.rng, 2 * self.n_probes) * self.space.spread
-        )
+        noise = self.space.project(self.space.random(self.rng, 2 * n_probes) * self.space.spread)
         probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
         self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
-        return self.solves(slice(None), _FINE_TOLERANCE if self.n_axes else _TOLERANCE) + [
+        return [self._solve(r, self.response, tolerance, self.solutions[r]) for r in self.rows] + [
             self._solve(row, probe, _PROBE_TOLERANCE, None)
             for row, probe in zip(self.probe_rows, self.probes, strict=True)
         ]

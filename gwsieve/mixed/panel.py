@@ -1,11 +1,13 @@
 """The markers in one set of samples: what traits with the same samples can share."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints, Singles
+from gwsieve.keeping import Recent
 from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import Axes, rough_axes
 from gwsieve.mixed.kin import Kin, find_kin
@@ -24,6 +26,7 @@ class Panel:
     markers: Markers
     places: Ints
     seed: int = 0
+    _kinships: Recent[Kinship] = field(default_factory=lambda: Recent(3), init=False)
 
     def space(self, basis: Floats | None = None, variance: Floats | None = None) -> Space:
         """What the rows of `basis` leave, of values with this variance. By default, a constant."""
@@ -35,9 +38,11 @@ class Panel:
         singles = spread.astype(np.float32), rows.astype(np.float32)
         return Space(self.places, self.markers.n_samples, *singles, self._equal)
 
-    def axes_in(self, space: Space) -> Axes:
-        """The samples' first few axes of relatedness, as far as they lie in `space`."""
-        return Axes.of(self.markers, space, space.orthonormal(self._axes * space.spread))
+    def kinship(self, basis: Floats, variance: Floats | None = None) -> Kinship:
+        """K in that space. Traits with equal arguments get the same one."""
+        weights = np.ones(len(self.places)) if variance is None else variance
+        key = hashlib.sha256(np.vstack([weights, basis])).digest()
+        return self._kinships.get(key, lambda: Kinship(self, self.space(basis, variance)))
 
     @property
     def has_many_segments(self) -> bool:
@@ -57,19 +62,20 @@ class Panel:
     def kin(self) -> Kin:
         rng = np.random.default_rng([self.seed, 3])
         n_segments = len(self.places) / self._samples_per_segment
-        return find_kin(self.markers, self.space(), self._axes, n_segments, rng)
+        return find_kin(self.markers, self.space(), self.axes, n_segments, rng)
 
     @cached_property
     def _samples_per_segment(self) -> float:
         """It is the variance of the eigenvalues beyond the first few."""
         space, rng = self.space(), np.random.default_rng([self.seed, 2])
-        probes = space.orthonormal(space.random(rng, LANES), self._axes)
+        probes = space.orthonormal(space.random(rng, LANES), self.axes)
         products = space.lower(self.markers.products(space.lift(probes), self._equal))
         variances = np.vecdot(products, products) - np.vecdot(products, probes) ** 2
         return max(float(variances.mean()), 1e-9) if len(probes) else len(self.places)
 
     @cached_property
-    def _axes(self) -> Singles:
+    def axes(self) -> Singles:
+        """The first few axes of relatedness."""
         rng = np.random.default_rng([self.seed, 1])
         return rough_axes(self.markers, self.space(), self._equal, LANES, rng)
 
@@ -81,3 +87,17 @@ class Panel:
         variances = square - mean**2
         varies = variances > _LEAST_VARIANCE
         return varies / np.maximum(variances, _LEAST_VARIANCE) / np.float32(max(varies.sum(), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Kinship:
+    """K, for equal variances, in one `space` of the `panel`'s samples."""
+
+    panel: Panel
+    space: Space
+
+    @cached_property
+    def axes(self) -> Axes:
+        """The panel's, as far as they lie in the space."""
+        vectors = self.space.orthonormal(self.panel.axes * self.space.spread)
+        return Axes.of(self.panel.markers, self.space, vectors)

@@ -6,6 +6,7 @@ and is sent the result. `together` serves many at once, so that they share passe
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from gwsieve.mixed.markers import Markers
 
 type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
 
+_PASSES_AT_ONCE = 2  # The workers run one while the methods take in the other's answers.
 _MOST_ITERATIONS = 500
 _SMALL_CHANGE = 0.1
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
@@ -104,17 +106,29 @@ def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
         except StopIteration as end:
             results[number] = end.value
 
-    while True:
-        # More than fit a pass take turns, so that few lanes idle at the end.
-        while sum(map(len, queues.values())) < 3 * LANES and (fresh := next(waiting, None)):
-            advance(*fresh, None)
-        product, queue = max(queues.items(), key=lambda item: len(item[1]))
-        if not queue:
-            return [results[number] for number in range(len(results))]
-        served = [queue.popleft() for _ in range(min(LANES, len(queue)))]
+    def serve(product: Callable, served: list) -> None:
         answers = product(markers, [vector for *_, vector in served])
         for (number, method, _), answer in zip(served, answers, strict=True):
             advance(number, method, answer)
+
+    threads, running = ThreadPoolExecutor(_PASSES_AT_ONCE, "gwsieve-pass"), set[Future]()
+    try:
+        while True:
+            # More than fit a pass take turns, so that few lanes idle at the end.
+            while sum(map(len, queues.values())) < 3 * LANES and (fresh := next(waiting, None)):
+                advance(*fresh, None)
+            product, queue = max(queues.items(), key=lambda item: len(item[1]))
+            if len(running) < _PASSES_AT_ONCE and len(queue) >= (LANES if running else 1):
+                served = [queue.popleft() for _ in range(min(LANES, len(queue)))]
+                running.add(threads.submit(serve, product, served))
+            elif running:
+                finished = next(as_completed(running))
+                running.remove(finished)
+                finished.result()
+            else:
+                return [results[number] for number in range(len(results))]
+    finally:
+        threads.shutdown(wait=False)
 
 
 class Ridge(NamedTuple):

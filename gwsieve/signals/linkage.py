@@ -13,6 +13,7 @@ import numpy as np
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import pack_codes, unpack
 from gwsieve.signals.linkage_kernels import count_bits
+from gwsieve.stats.regressions import project_off
 from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums
 from gwsieve.sums.feature_rows import FeatureRows
 
@@ -190,7 +191,7 @@ def measure_linkage(
     ratio: float = 1.0,
 ) -> Linkage:
     """`basis` has orthogonal rows of mean square 1, the first constant."""
-    residual = residual - (basis @ residual / len(residual)) @ basis
+    residual = project_off(basis, residual)
     features = FeatureRows([*basis, residual / residual.std()], columns, n_samples)
     sums = features.class_sums(genotypes)
     products = _centred_products(sums)

@@ -18,7 +18,7 @@ from gwsieve.genotypes.variants import has_listed_id
 from gwsieve.settings import Settings
 from gwsieve.tables.names import listing
 
-_FEW_BLOCKS = 4
+_FEW_BLOCKS, _MOST_CUTS = 16, 8
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def plan_sources(
     if not sources:
         raise nothing_selected(files, regions, {})
     if len(sources) < _FEW_BLOCKS and not any(sizes):  # Threads would idle, however slow the trait.
-        sizes = [variants_per_block(len(f.samples.iid)) // (2 * _FEW_BLOCKS) for f in files]
+        n_cuts = min(-(-_FEW_BLOCKS // len(sources)), _MOST_CUTS)
+        sizes = [variants_per_block(len(f.samples.iid)) // n_cuts for f in files]
         sources = max(sources, plan_blocks(files, regions, sizes)[0], key=len)
     return sources, sample_sets
 

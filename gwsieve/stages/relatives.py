@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 MOST_MARKERS = 100_000
 
-_VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 8  # Samples times traits.
+_VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 16  # Samples times traits.
 _PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 70, 24  # Roughly, for the progress bar.
 
 
@@ -166,11 +166,15 @@ class Relatives:
             cohort, null = stratum.cohort, stratum.null
             panel = self._panel_of(cohort)
             wanted = cohort.trait.kind != "quantitative" or panel.has_many_segments
-            trends.append(
-                ancestry_trends(panel, null.basis, null.residual) if wanted else null.basis[:0]
+            common = null.common_basis
+            own = (
+                ancestry_trends(panel, common, null.basis, null.residual) if wanted else common[:0]
             )
-            null = null.given(trends[-1]) if len(trends[-1]) else null
-            working.append(WorkingTrait(panel, null.basis, null.residual, null.expected_variance))
+            null, common = null.given(own) if len(own) else null, np.vstack([common, own])
+            trends.append(own)
+            working.append(
+                WorkingTrait(panel, null.basis, null.residual, null.expected_variance, common)
+            )
         fitted = fit_mixed_models(working)
         return [TraitFit(own, *pair) for own, pair in zip(trends, fitted, strict=True)]
 

@@ -61,7 +61,8 @@ def regress(trait: Trait, basis: Floats, near: Floats | None = None) -> Regressi
 
 def project_off(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """What an orthogonal basis leaves of a column, or of each row of `columns`."""
-    fit = (columns @ basis.T / basis.shape[1]) @ basis
+    # Where the result is small, `@` holds the GIL throughout, and `inner` does not.
+    fit = (np.inner(columns, basis) / basis.shape[1]) @ basis
     return np.subtract(columns, fit, out=fit)
 
 
@@ -70,7 +71,7 @@ def extend_basis(basis: Floats, columns: Floats) -> Floats:
     added = standardise(columns.T).T
     for _ in range(2):  # The second pass removes the first one's rounding.
         added = project_off(basis, added)
-        variances, axes = np.linalg.eigh(added @ added.T / basis.shape[1])
+        variances, axes = np.linalg.eigh(np.inner(added, added) / basis.shape[1])
         kept = variances > 1e-10
         added = (axes[:, kept] / np.sqrt(variances[kept])).T @ added
     return np.vstack([basis, added])
@@ -82,7 +83,7 @@ def leaving(basis: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         return partial(project_off, basis)
     weights = weights.clip(0) + 1e-9 * weights.mean()
     products = weighted_products(basis, weights)
-    return lambda rows: rows - np.linalg.solve(products, basis @ (rows * weights).T).T @ basis
+    return lambda rows: rows - np.linalg.solve(products, np.inner(basis, rows * weights)).T @ basis
 
 
 def on_score_scale(fit: Regression, added: Floats) -> tuple[Floats, Floats]:
@@ -115,7 +116,7 @@ class Linear(_Fit):
     def __init__(self, trait: Trait, basis: Floats) -> None:
         self._basis = basis
         centred = trait.values - trait.values.mean()
-        self.fitted = self.predictor = (basis[1:] @ centred / len(centred)) @ basis[1:]
+        self.fitted = self.predictor = (np.inner(basis[1:], centred) / len(centred)) @ basis[1:]
         self.residual = centred - self.fitted
         self.variance = np.ones(len(self.residual))
 

@@ -83,7 +83,7 @@ def _tabulate(values: Floats, counts: Floats) -> Floats:
     for edge, grid in (values[:, :1], -_GRID[::-1]), (values[:, -1:], _GRID):
         t, gaps = np.sinh(grid * np.arcsinh(_REACH * scale / np.abs(edge))) / scale, values - edge
         terms = np.stack([shares, shares * gaps, shares * gaps**2], axis=2)
-        sums = [np.exp(np.outer(*pair)) @ own for *pair, own in zip(t, gaps, terms, strict=True)]
+        sums = [np.exp(np.outer(*pair)).dot(own) for *pair, own in zip(t, gaps, terms, strict=True)]
         total, first, second = np.transpose(sums, (2, 0, 1))
         mean = first / total
         rows = t, np.log(total) + t * edge, edge + mean, second / total - mean**2

@@ -200,5 +200,5 @@ def test_only_ancestry_is_a_trend_of_a_polygenic_trait():
     calls = genomes.background[::16]
     panel = Panel(markers_of(calls, genomes.chromosomes[::16]), np.arange(4_000))
     y = standardise(rng.normal(size=len(calls)) @ calls) + 2 * genomes.ancestry
-    (trend,) = ancestry_trends(panel, np.ones((1, 4_000)), y - y.mean())
+    (trend,) = ancestry_trends(panel, *np.ones((2, 1, 4_000)), y - y.mean())
     assert abs(np.corrcoef(trend, genomes.ancestry)[0, 1]) > 0.8
