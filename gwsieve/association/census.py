@@ -9,8 +9,7 @@ import numpy as np
 from gwsieve.arrays import Bools, Bytes, Floats, Singles
 from gwsieve.association.method import Subjects
 from gwsieve.genotypes.genome import Ploidy
-from gwsieve.genotypes.packing import hard_calls, pack_codes, without_haploids
-from gwsieve.genotypes.packing_kernels import count_codes
+from gwsieve.genotypes.packing import count_calls, hard_calls, pack_codes, without_haploids
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, Batch
 from gwsieve.stats.hardy_weinberg import hardy_weinberg_p
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
@@ -107,9 +106,7 @@ class CensusTaker:
 
     def _count_calls(self, calls: Bytes) -> np.ndarray:
         """The genotype counts of everyone, and of those whose sex is diploid."""
-        counts = np.empty((4, len(self._members), len(calls)), np.int64)
-        count_codes(calls, self._members, counts)
-        return counts[[HOM_OTHER, HET, HOM_EFFECT]][:, [0, -1]]
+        return count_calls(calls, self._members)[[HOM_OTHER, HET, HOM_EFFECT]][:, [0, -1]]
 
     @cached_property
     def _members(self) -> Bytes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsieve.arrays import Bytes, Singles
+from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.protocol import HET, HOM_EFFECT, HOM_OTHER, MISSING
 
 _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
@@ -52,6 +52,28 @@ def hard_calls(genotypes: Bytes | Singles) -> Bytes:
     calls = np.empty((len(genotypes), packed_width(genotypes.shape[1])), np.uint8)
     call_dosages(np.ascontiguousarray(genotypes), calls)
     return calls
+
+
+def count_calls(calls: Bytes, groups: Bytes) -> Ints:
+    """How often each code occurs, in shape (4, n_groups, n_variants).
+
+    A row of `groups` is packed as calls are, with the code 1 for its members and else 0.
+    """
+    from gwsieve.genotypes.packing_kernels import count_codes
+
+    counts = np.empty((4, len(groups), len(calls)), np.int64)
+    count_codes(np.ascontiguousarray(calls), groups, counts)
+    return counts
+
+
+def count_copies(genotypes: Bytes | Singles, n_samples: int) -> tuple[Floats, Ints]:
+    """Each variant's copies of the effect allele, and the samples that have a call."""
+    if genotypes.dtype != np.uint8:
+        missing = np.count_nonzero(np.isnan(genotypes), axis=1)
+        return np.fmax(genotypes, 0).sum(axis=1, dtype=float), n_samples - missing
+    everyone = pack_codes(np.ones((1, n_samples), np.uint8))
+    counts = count_calls(np.asarray(genotypes, np.uint8), everyone)[:, 0]
+    return counts[HET] + 2.0 * counts[HOM_EFFECT], n_samples - counts[MISSING]
 
 
 def without_haploids(genotypes: np.ndarray, haploid: Bytes | None) -> np.ndarray:

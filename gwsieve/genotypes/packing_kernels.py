@@ -69,10 +69,7 @@ def count_missing(calls: Bytes, counts: Ints) -> None:
 
 @kernel()
 def count_codes(calls: Bytes, groups: Bytes, counts: Ints) -> None:
-    """Fill `counts`, of shape (4, n_groups, n_variants), with how often each code occurs.
-
-    A row of `groups` is packed as calls are, with the code 1 for its members and else 0.
-    """
+    """Fill `counts`; see `packing.count_calls`."""
     width = calls.shape[1]
     n_words = width // 8
     for group in range(len(groups)):

@@ -42,14 +42,18 @@ def leading_axes(
     """Up to `count` of K's largest eigenvalues and their vectors, from a block Krylov space."""
     basis = np.zeros((0, len(space.places)), np.float32)
     gram = np.zeros((block * steps, block * steps))
-    fresh = space.random(rng, block)
-    for _ in range(steps):
+    fresh, sums = space.random(rng, block), np.zeros((0, len(markers)), np.float32)
+    for step in range(steps):
+        if step:
+            fresh = space.lower(markers.combinations(variances * sums))
         fresh = space.orthonormal(fresh, basis)
         if not len(fresh):
             break
-        new, basis = slice(len(basis), len(basis) + len(fresh)), np.vstack([basis, fresh])
-        fresh = space.lower(markers.products(space.lift(fresh), variances))
-        gram[new, : len(basis)] = fresh @ basis.T
+        earlier, sums, start = sums, markers.sums(space.lift(fresh)), len(basis)
+        basis = np.vstack([basis, fresh])
+        # K links each block only to itself and its neighbours.
+        products = (variances * sums) @ np.vstack([earlier, sums]).T
+        gram[start : len(basis), start - len(earlier) : len(basis)] = products
     values, turns = np.linalg.eigh(gram[: len(basis), : len(basis)])
     return values[::-1][:count], turns[:, ::-1][:, :count].T.astype(np.float32) @ basis
 

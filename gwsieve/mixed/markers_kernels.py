@@ -58,7 +58,7 @@ def encode(
     words = np.empty(calls.shape[1] + 1, np.uint32)
     words[-1] = _ABSENT
     in_file, copies = words.view(np.uint8), np.zeros(len(tiles) * SIDE, np.uint8)
-    fours, row = copies.view(np.uint32), np.empty(len(tiles) * WORDS, np.uint32)
+    fours, row = copies.view(np.uint32), np.zeros(len(tiles) * WORDS, np.uint32)
     for marker, place in enumerate(places):
         for byte in range(calls.shape[1]):
             words[byte] = _COPIES_OF_BYTE[calls[marker, byte]]
@@ -79,10 +79,13 @@ def encode(
         shift = np.uint32(8 * (place % 4))
         for word in range(len(row)):
             # The product gathers the low two bits of each byte in the top byte.
-            row[word] = np.uint32(fours[word] * np.uint32(0x01041040)) >> 24 << shift
+            row[word] |= np.uint32(fours[word] * np.uint32(0x01041040)) >> 24 << shift
+        if marker + 1 < len(places) and places[marker + 1] // 4 == place // 4:
+            continue  # Every strip is a cache miss, so markers that share words go together.
         for strip in range(len(tiles)):
             for word in range(WORDS):
                 tiles[strip, place // SIDE, place % SIDE // 4, word] |= row[strip * WORDS + word]
+        row[:] = 0
 
 
 @kernel(inline="always")

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
-from gwsieve.genotypes.packing import pack_codes, unpack
-from gwsieve.signals.linkage_kernels import count_bits
+from gwsieve.genotypes.packing import count_calls, pack_codes, unpack
+from gwsieve.genotypes.protocol import HET, HOM_EFFECT, MISSING
 from gwsieve.stats.regressions import project_off
 from gwsieve.sums.class_sums import ADDITIVE, HETEROZYGOTE, ClassSums
 from gwsieve.sums.feature_rows import FeatureRows
@@ -162,11 +162,8 @@ class Linkage:
         low, high = calls & _LOW_BITS, (calls >> 1) & _LOW_BITS
         masks = np.array([high & ~low, ~high & ~low, low & ~high]) & self.analysed
         masks = masks[: 3 if self.missing[variant, 0] else 2]
-        bits = np.empty((len(rows), len(masks), 3), np.int64)
-        count_bits(self.genotypes, rows, masks, bits)
-        low_set, high_set, both = bits.transpose(2, 0, 1)
-        neither = np.bitwise_count(masks).sum(axis=1, dtype=np.int64) - low_set - high_set + both
-        table = np.stack([high_set - both, neither, low_set - both], axis=1)
+        counts = count_calls(self.genotypes[rows].view(np.uint8), masks)
+        table = counts[[HET, HOM_EFFECT, MISSING]].transpose(2, 0, 1)
         values = np.empty((len(rows) + 1, 3, 2))  # Of a heterozygote, a homozygote, a missing call.
         values[:, :2], values[:, 2] = [(1, 1), (2, 0)], self.means[np.append(rows, variant)]
         raw = values[:-1].swapaxes(1, 2) @ table @ values[-1, : len(masks)]

@@ -21,13 +21,12 @@ from gwsieve.engine.run import Run
 from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.genome import AUTOSOMAL, Genome
 from gwsieve.genotypes.karyotype import settle_genome
+from gwsieve.genotypes.packing import count_copies
 from gwsieve.genotypes.protocol import Batch, GenotypeFile, Samples
 from gwsieve.genotypes.regions import encode_chromosomes
 from gwsieve.genotypes.sources import natural_order
 from gwsieve.stages.inputs import Inputs
 from gwsieve.stages.plan import plan_blocks
-from gwsieve.sums.class_sums import ADDITIVE
-from gwsieve.sums.feature_rows import FeatureRows
 
 LEAST_FREQUENCY, LEAST_COPIES, LEAST_CALL_RATE = 0.01, 10, 0.9
 
@@ -176,16 +175,15 @@ def _survey(genome: Genome, low: float, high: float, task: tuple[int, Source, in
         drawn.append(Candidates(*own)[chosen])
         return chosen
 
-    everyone = FeatureRows([np.ones(n_samples)], np.arange(n_samples), n_samples)
     frequencies, usable = [np.zeros(0)], [np.zeros(0, bool)]
     for batch in source.block.read(select):
-        sums = everyone.class_sums(batch.genotypes)
-        counted, called = sums.mean(ADDITIVE) / 2, sums.called()
-        minor = np.minimum(counted, 1 - counted).round(6)
+        copies, called = count_copies(batch.genotypes, n_samples)
+        frequency = copies / np.maximum(2 * called, 1)
+        minor = np.minimum(frequency, 1 - frequency).round(6)
         # At exactly a half, the alleles' names settle which is the minor one.
         alleles = (pc.utf8_upper(batch.variants[f"{role}_allele"]) for role in ("effect", "other"))
-        nudge = np.where(pc.less(*alleles), -_TIE_BREAK, _TIE_BREAK) * (counted == 0.5)
-        frequencies.append(np.where(sums.flipped, 1 - counted, counted) + nudge)
+        nudge = np.where(pc.less(*alleles), -_TIE_BREAK, _TIE_BREAK) * (frequency == 0.5)
+        frequencies.append(frequency + nudge)
         common = (minor >= LEAST_FREQUENCY) & (np.round(2 * minor * called) >= LEAST_COPIES)
         usable.append(common & (called >= LEAST_CALL_RATE * n_samples))
     found = replace(Candidates.join(drawn), frequencies=np.concatenate(frequencies))
