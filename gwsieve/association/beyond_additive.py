@@ -57,8 +57,8 @@ class AddedTerms:
     def dominance(self) -> float:
         het, calibration = self._heterozygous, self._null.calibration
         terms = shift_terms(het.sum(), len(het), het @ (1 - het))
-        spread = float(np.linalg.norm(project_off(self._basis, het)))
-        shift = float(calibration.shift @ terms) / max(spread, _NOISE)
+        if shift := float(calibration.shift @ terms):
+            shift /= max(float(np.linalg.norm(project_off(self._basis, het))), _NOISE)
         return self._log_p(het[None], [], calibration.dominance, shift)
 
     def interaction(self, covariate: str | None) -> float:

@@ -69,11 +69,13 @@ def project_off(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def extend_basis(basis: Floats, columns: Floats) -> Floats:
     """Add orthogonal rows of mean square 1, so that the basis spans the rows of `columns` too."""
     added = standardise(columns.T).T
-    for _ in range(2):  # The second pass removes the first one's rounding.
+    for _ in range(2):
         added = project_off(basis, added)
         variances, axes = np.linalg.eigh(np.inner(added, added) / basis.shape[1])
         kept = variances > 1e-10
         added = (axes[:, kept] / np.sqrt(variances[kept])).T @ added
+        if np.all(variances[kept] > 0.1):  # Else the scaling has magnified the rounding.
+            break
     return np.vstack([basis, added])
 
 

@@ -13,7 +13,7 @@ NORMAL_UP_TO = 2.0
 POWERS = np.arange(2, 8)
 
 _VALUE_STEPS, _RANK_STEPS = 64, 64
-_GRID = np.linspace(0, 1, 129)[1:]  # Of each sign.
+_GRID = np.linspace(-1, 1, 257)
 # The largest tilt, times the residual at that edge. Further out, a small error in a score would
 # be a large one in its p-value.
 _REACH = 30.0
@@ -29,7 +29,7 @@ class Cumulants:
 
     def __init__(self, residuals: Iterable[np.ndarray]) -> None:
         self._bins = np.array([_bin(column) for column in residuals])
-        self._tables = _tabulate(*self._bins.swapaxes(0, 1))
+        self._tables = _blank_tables(self._bins[:, 0])
 
     def log_p(
         self,
@@ -73,22 +73,17 @@ def _bin(residual: np.ndarray) -> Floats:
     return bins
 
 
-def _tabulate(values: Floats, counts: Floats) -> Floats:
-    """For each column's bins, rows of t, K(t), K'(t) and K''(t).
+def _blank_tables(values: Floats) -> Floats:
+    """For each column's bins, rows of t, K(t), K'(t) and K''(t), with NaN until they are needed.
 
-    The grid is fine enough at 0 for the largest residual.
+    The grid is fine enough at 0 for the largest residual. Common variants never go far from there.
     """
     scale = 2 * np.abs(values).max(axis=1, keepdims=True)
-    shares, halves = counts / counts.sum(axis=1, keepdims=True), []
-    for edge, grid in (values[:, :1], -_GRID[::-1]), (values[:, -1:], _GRID):
-        t, gaps = np.sinh(grid * np.arcsinh(_REACH * scale / np.abs(edge))) / scale, values - edge
-        terms = np.stack([shares, shares * gaps, shares * gaps**2], axis=2)
-        sums = [np.exp(np.outer(*pair)).dot(own) for *pair, own in zip(t, gaps, terms, strict=True)]
-        total, first, second = np.transpose(sums, (2, 0, 1))
-        mean = first / total
-        rows = t, np.log(total) + t * edge, edge + mean, second / total - mean**2
-        halves.append(np.stack(rows, axis=2))
-    return np.hstack([halves[0], np.tile([0.0, 0, 0, 1], (len(values), 1, 1)), halves[1]])
+    edges = np.where(_GRID < 0, values[:, :1], values[:, -1:])
+    tables = np.full((*edges.shape, 4), np.nan)
+    tables[:, :, 0] = np.sinh(_GRID * np.arcsinh(_REACH * scale / np.abs(edges))) / scale
+    tables[:, len(_GRID) // 2] = 0, 0, 0, 1
+    return tables
 
 
 def power_sums(weights: Floats) -> Floats:

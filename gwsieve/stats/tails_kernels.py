@@ -52,9 +52,26 @@ def bin_ordered(ordered: Floats, n_by_value: int, bins: Floats) -> None:
     bins[0] /= math.sqrt(squares / n)
 
 
+@kernel(error_model="numpy")
+def _fill_row(tables: Floats, bins: Floats, table: int, row: int) -> None:
+    """Threads that fill a row at once write the same numbers."""
+    t = tables[table, row, 0]
+    edge, n_samples, total, first, second = bins[table, 0, -1 if t > 0 else 0], 0.0, 0.0, 0.0, 0.0
+    for b in range(bins.shape[2]):
+        count, gap = bins[table, 1, b], bins[table, 0, b] - edge
+        term = count * math.exp(t * gap)
+        n_samples, total = n_samples + count, total + term
+        first, second = first + term * gap, second + term * gap * gap
+    tables[table, row, 1] = math.log(total / n_samples) + t * edge
+    tables[table, row, 2] = edge + first / total
+    tables[table, row, 3] = second / total - (first / total) ** 2
+
+
 @kernel(inline="always")
-def _row(tables: Floats, table: int, row: int) -> tuple:
+def _row(tables: Floats, bins: Floats, table: int, row: int) -> tuple:
     """A tuple, since counting the references to a view would cost more than the arithmetic."""
+    if math.isnan(tables[table, row, 1] + tables[table, row, 2] + tables[table, row, 3]):
+        _fill_row(tables, bins, table, row)
     return (
         tables[table, row, 0],
         tables[table, row, 1],
@@ -64,7 +81,9 @@ def _row(tables: Floats, table: int, row: int) -> tuple:
 
 
 @kernel(error_model="numpy")
-def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which: Ints) -> tuple:
+def _cgf_of_sum(
+    t: float, values: Floats, counts: Floats, tables: Floats, bins: Floats, which: Ints
+) -> tuple:
     """Σ count·K(t·value) and two derivatives, by cubic interpolation in the table."""
     cgf = slope = curvature = 0.0
     for index in range(len(values)):
@@ -77,7 +96,7 @@ def _cgf_of_sum(t: float, values: Floats, counts: Floats, tables: Floats, which:
         while stride:  # The table has 2^k + 1 rows.
             cell += stride * (tables[table, np.uint64(cell + stride), 0] <= at)
             stride >>= 1
-        left, right = _row(tables, table, cell), _row(tables, table, cell + 1)
+        left, right = _row(tables, bins, table, cell), _row(tables, bins, table, cell + 1)
         step = right[0] - left[0]
         b = (at - left[0]) / step
         a = 1 - b
@@ -104,7 +123,13 @@ def _reach(sign: float, values: Floats, counts: Floats, tables: Floats, which: I
 
 @kernel(error_model="numpy")
 def _saddlepoint(
-    total: float, variance: float, values: Floats, counts: Floats, tables: Floats, which: Ints
+    total: float,
+    variance: float,
+    values: Floats,
+    counts: Floats,
+    tables: Floats,
+    bins: Floats,
+    which: Ints,
 ) -> tuple[float, float, float]:
     """The log chance that the sum lies beyond `total`, Chernoff's bound on it, and the tilt."""
     sign, target = math.copysign(1.0, total), abs(total)
@@ -112,7 +137,7 @@ def _saddlepoint(
     low, high = 0.0, reach * (1 + 1e-10)  # The reach itself is tried before any halving.
     t = min(target / variance, reach)
     for _ in range(60):
-        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, tables, which)
+        cgf, slope, curvature = _cgf_of_sum(sign * t, values, counts, tables, bins, which)
         chernoff, gap, spread = cgf - t * target, target - sign * slope, math.sqrt(curvature)
         if abs(gap) < 1e-5 * spread and chernoff < 0:
             w = math.sqrt(-2 * chernoff)
@@ -130,16 +155,16 @@ def _saddlepoint(
 
 @kernel(error_model="numpy")
 def _crowding(
-    t: float, values: Floats, counts: Floats, tables: Floats, which: Ints, bins: Floats
+    t: float, values: Floats, counts: Floats, tables: Floats, bins: Floats, which: Ints
 ) -> float:
     """How far from once the tilted classes would draw the least or the greatest residual."""
-    least = greatest = 0.0
+    least, greatest, column = 0.0, 0.0, bins[which[0]]
     for c in range(len(values)):
-        cgf = _cgf_of_sum(t, values[c : c + 1], counts[c : c + 1], tables, which)[0]
+        cgf = _cgf_of_sum(t, values[c : c + 1], counts[c : c + 1], tables, bins, which)[0]
         if counts[c] > 0:
-            least += counts[c] * math.expm1(t * values[c] * bins[0, 0] - cgf / counts[c])
-            greatest += counts[c] * math.expm1(t * values[c] * bins[0, -1] - cgf / counts[c])
-    return max(abs(least), abs(greatest)) / bins[1].sum()
+            least += counts[c] * math.expm1(t * values[c] * column[0, 0] - cgf / counts[c])
+            greatest += counts[c] * math.expm1(t * values[c] * column[0, -1] - cgf / counts[c])
+    return max(abs(least), abs(greatest)) / column[1].sum()
 
 
 @kernel(error_model="numpy")
@@ -159,18 +184,18 @@ def saddlepoint_tails(
         for index in range(values.shape[1]):
             variance += counts[test, index] * values[test, index] ** 2
         total = z[test] * math.sqrt(variance)
-        classes = values[test], counts[test], tables, which[test]
+        classes = values[test], counts[test], tables, bins, which[test]
         near, chernoff, t = _saddlepoint(total, variance, *classes)
         far = _saddlepoint(-total, variance, *classes)[0]
         share = min(max(1 / (1 + math.exp(far - near)), _LEAST_SHARE), 1 - _LEAST_SHARE)
         small = near < _EXACT_UNDER or abs(z[test]) > _EXACT_FROM_Z
         if small and abs(total) < _AGREEING * abs(scores[test]):
-            column = bins[which[test, 0]]
-            crowding = _crowding(t, *classes, column)
+            crowding = _crowding(t, *classes)
             if crowding > _CROWDED:
                 if crowding > _STEEP:
                     total = math.copysign(min(abs(total), abs(scores[test])), total)
-                reach = _reach(math.copysign(1.0, t), *classes)
+                reach = _reach(math.copysign(1.0, t), *classes[:3], which[test])
+                column = bins[which[test, 0]]
                 deviate, bound = permutation_tail(total, t, reach, *classes[:2], column)
                 if not math.isnan(bound):
                     near = min(chernoff, bound, log_normal_tail(deviate) if deviate > 0 else 0.0)
