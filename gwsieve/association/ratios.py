@@ -19,14 +19,13 @@ from gwsieve.association.genotype_rows import GenotypeRows
 from gwsieve.association.null_model import NullModel
 from gwsieve.association.ratios_kernels import FIRTH, LOG_F, NONE, fit_cells, gather_cells
 from gwsieve.association.scores import Scores
-from gwsieve.stats.newton import weighted_products
+from gwsieve.stats.newton import WIDE, weighted_products
 from gwsieve.stats.regressions import Cox, Logistic
 from gwsieve.sums.class_sums import ADDITIVE, ClassSums
 
 _MOST_NODES = 8  # Otherwise one for each unit of log odds.
 _NO_EVENT = 0.1  # Copies of the minor allele among the events, which dosages keep above 0.
 _TOLERANCE = 0.04  # In standard errors.
-_WIDE = 100  # Columns.
 _RESIDUAL, _BASELINE, _NODES = 1, 2, slice(3, None)  # The features.
 
 
@@ -133,7 +132,7 @@ class Ratios:
         """How many standard errors refitting the covariates and Cox's baseline could still add."""
         z, crowding = np.abs(beta / error), np.full(len(beta), self._crowding)
         predicted, n_columns = scores.adjusted[0].predicted, len(self._curvature)
-        if n_columns > _WIDE:  # A refit is then so slow that the margins are cut.
+        if n_columns > WIDE:  # A refit is then so slow that the margins are cut.
             shift = np.abs(beta) * (0.025 if self._firth else 0.1)
             crowding = np.minimum(crowding, self._columns_per_case * shift)
             predicted = (predicted - n_columns / len(self._weights)).clip(0)

@@ -1,6 +1,7 @@
 """From scores to p-values: normal, then saddlepoint, then a closer look at the few that need it."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -19,6 +20,27 @@ _CLASS_VALUES = np.array([(0, *coding) for coding in CODINGS])
 _RECHECK_FROM = 3.0
 _SHRUNK = 0.8  # Of the average variance: the carriers are then no random draw.
 _STRUCTURE_CHANCE = 0.01
+
+
+class _Far(NamedTuple):
+    """The cells of `Scores` that are too far out for normal tails, with an entry each.
+
+    `values` are the centred codings of 0, 1 and 2 effect alleles. `which` is the score column.
+    """
+
+    tests: Ints
+    variants: Ints
+    codings: Ints
+    which: Ints
+    z: Floats
+    values: Floats
+
+    @property
+    def cells(self) -> tuple[Ints, Ints]:
+        return self.tests, self.variants
+
+    def take(self, rows: slice | Bools) -> _Far:
+        return _Far._make(column[rows] for column in self)
 
 
 class ScoreTails:
@@ -44,55 +66,77 @@ class ScoreTails:
         return Recheck(self._null, n_scores, self._columns, self._n_samples, self._own_residuals)
 
     def log_p(self, scores: Scores, sums: ClassSums, genotypes: GenotypeRows) -> Floats:
-        all_z, cumulants = scores.z, self._score_columns.cumulants
+        all_z = scores.z
         log_p = normal_log_p(all_z)
-        tests, variants = far = np.nonzero(np.abs(all_z) > NORMAL_UP_TO)
+        far, tails = self._by_class(scores, sums, all_z)
+        near_edge = tails < log_p[far.cells] - 1  # Of what the residuals can sum to.
+        log_p[far.cells] = tails
+
+        given_carriers = self._carriers_are_no_random_draw(scores, far, near_edge)
+        small = near_edge | (np.abs(far.z) > _RECHECK_FROM)
+        doubtful = small & (given_carriers | sums.fractional[far.variants])
+        some = far.take(doubtful)
+        log_p[some.cells] = self._by_sample(scores, some, given_carriers[doubtful], genotypes)
+
+        called = sums.called()[far.variants]
+        some = far.take(understated(self._null, far.z, called, log_p[far.cells]))
+        log_p[some.cells] = np.fmin(log_p[some.cells], self._refitted(scores, some, genotypes))
+        return log_p
+
+    def _by_class(self, scores: Scores, sums: ClassSums, all_z: Floats) -> tuple[_Far, Floats]:
+        """The far cells, and their saddlepoint tails."""
+        tests, variants = cells = np.nonzero(np.abs(all_z) > NORMAL_UP_TO)
         codings = np.where(tests < N_CODINGS, tests, 0)
         which = np.maximum(tests - (N_CODINGS - 1), 0)
-        z, normal, called = all_z[far], log_p[far], sums.called()[variants]
+        z, called = all_z[cells], sums.called()[variants]
         het, hom = sums.planes[:2, 0, variants]
         counts = np.column_stack([called - het - hom, het, hom]).clip(0)
         values = _CLASS_VALUES[codings]
         values = values - (np.vecdot(values, counts) / called)[:, None]
-        counts *= scores.thinning[far][:, None]
-        log_p[far] = cumulants.log_p(z, values, counts, which[:, None], scores.score[far])
-
-        near_edge = log_p[far] < normal - 1  # Of what the residuals can sum to.
-        given_carriers = self._structured(scores)[variants] | self._own_residuals
-        average = np.array([fit.left for fit in scores.adjusted])[codings, variants]
-        given_carriers |= scores.variance[far] < _SHRUNK * average
-        given_carriers |= ((which == 0) | near_edge) & (not self._null.even)
-        # Entry, and very many strata, may predict the genotype though the basis does not show it.
-        given_carriers |= self._null.trait.entry is not None or self._null.trait.strata is not None
-        small = near_edge | (np.abs(z) > _RECHECK_FROM)
-        doubtful = np.flatnonzero(small & (given_carriers | sums.fractional[variants]))
+        counts *= scores.thinning[cells][:, None]
+        cumulants = self._score_columns.cumulants
+        log_p = cumulants.log_p(z, values, counts, which[:, None], scores.score[cells])
         values = np.where(sums.flipped[variants, None], values[:, ::-1], values)
-        fits = np.array([fit.coefficients[:, variants[doubtful]] for fit in scores.adjusted])
-        fits = fits[codings[doubtful], :, np.arange(len(doubtful))]
-        for piece, dosages in genotypes.take(variants[doubtful]).pieces():
-            at = doubtful[piece]
-            cells = tests[at], variants[at]
-            log_p[cells] = self._recheck.log_p(
-                cumulants,
-                dosages,
-                values[at],
-                fits[piece],
-                which[at],
-                scores.score[cells],
-                z[at],
-                scores.thinning[cells],
-                given_carriers[at],
-            )
+        return _Far(tests, variants, codings, which, z, values), log_p
 
-        strong = np.flatnonzero(understated(self._null, z, called, log_p[far]))
-        for piece, dosages in genotypes.take(variants[strong]).analysed_pieces():
-            for at, dosage in zip(strong[piece], dosages, strict=True):
-                coded = np.interp(dosage, [0, 1, 2], values[at])
-                cell = tests[at], variants[at]
-                ratio = (scores.plain[cell] / scores.score[cell]) ** 2
-                refitted = strong_log_p(self._null, coded, which[at], self._own_residuals, ratio)
-                log_p[cell] = np.fmin(log_p[cell], refitted)
+    def _by_sample(
+        self, scores: Scores, far: _Far, given_carriers: Bools, genotypes: GenotypeRows
+    ) -> Floats:
+        fits = np.array([fit.coefficients[:, far.variants] for fit in scores.adjusted])
+        fits, log_p = fits[far.codings, :, np.arange(len(far.z))], np.empty(len(far.z))
+        for piece, dosages in genotypes.take(far.variants).pieces():
+            some = far.take(piece)
+            log_p[piece] = self._recheck.log_p(
+                self._score_columns.cumulants,
+                dosages,
+                some.values,
+                fits[piece],
+                some.which,
+                scores.score[some.cells],
+                some.z,
+                scores.thinning[some.cells],
+                given_carriers[piece],
+            )
         return log_p
+
+    def _refitted(self, scores: Scores, far: _Far, genotypes: GenotypeRows) -> list[float]:
+        rows = (row for _, some in genotypes.take(far.variants).analysed_pieces() for row in some)
+        ratios = (scores.plain[far.cells] / scores.score[far.cells]) ** 2
+        return [
+            strong_log_p(
+                self._null, np.interp(row, [0, 1, 2], values), which, self._own_residuals, ratio
+            )
+            for row, values, which, ratio in zip(rows, far.values, far.which, ratios, strict=True)
+        ]
+
+    def _carriers_are_no_random_draw(self, scores: Scores, far: _Far, near_edge: Bools) -> Bools:
+        trait = self._null.trait
+        average = np.array([fit.left for fit in scores.adjusted])[far.codings, far.variants]
+        marked = self._structured(scores)[far.variants] | self._own_residuals
+        marked |= scores.variance[far.cells] < _SHRUNK * average
+        marked |= ((far.which == 0) | near_edge) & (not self._null.even)
+        # Entry, and very many strata, may predict the genotype though the basis does not show it.
+        return marked | (trait.entry is not None or trait.strata is not None)
 
     def _structured(self, scores: Scores) -> Bools:
         """Where the covariates predict any tested coding: on X, sex predicts all but the first."""

@@ -6,15 +6,17 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from gwsieve.engine.interrupts import stop_on_signals
 
-type Advance = Callable[[float, float, int], None]
+if TYPE_CHECKING:
+    from gwsieve.engine.run import Advance, Progress
 
 _SECONDS_BETWEEN_LINES = 10
 _LINES_OF_A_KIND = 4
@@ -46,9 +48,7 @@ class _Repeats(logging.Filter):
 
 
 @contextmanager
-def running_in_terminal(
-    quiet: bool, cluster: str | None
-) -> Iterator[Callable[[str], AbstractContextManager[Advance]]]:
+def running_in_terminal(quiet: bool, cluster: str | None) -> Iterator[Progress]:
     """For a run with an output folder: its log, Ctrl-C, and the progress bars that this yields."""
     if cluster == "local" and sys.platform == "linux":
         _preload_workers()

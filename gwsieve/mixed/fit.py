@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, islice
+from itertools import compress
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Singles
 from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
-from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.panel import Kinship, Panel
-from gwsieve.mixed.solvers import Krylov, Ridge, Space, Steps, lanczos, solve, together
+from gwsieve.mixed.passes import Steps, together, together_by_key
+from gwsieve.mixed.solvers import Krylov, Ridge, Space, lanczos, solve
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
@@ -50,22 +50,19 @@ def fit_mixed_models(
     """
     markers, fits = traits[0].panel.markers, [_Fit(trait) for trait in traits]
     kinships = dict.fromkeys(fit.kinship for fit in fits)
-    runs = _run(markers, {k: _probes(k) for k in kinships} | {f: [f.quadrature()] for f in fits})
+    runs = together_by_key(
+        markers, {k: _probes(k) for k in kinships} | {f: [f.quadrature()] for f in fits}
+    )
     for fit in fits:
-        fit.estimate_heritability(*runs.pop(fit), runs[fit.kinship])
+        fit.estimate_heritability(runs[fit][0], runs[fit.kinship])
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
     for fit in heritable:
-        fit.find_axes()
+        fit.prepare_solves(runs.pop(fit)[0])
     adapting = [fit for fit in heritable if fit.panel.has_many_segments and not equal_variances]
     adapting = list(compress(adapting, together(markers, map(_Fit.try_adapting, adapting))))
     together(markers, (fit.adapt(row) for fit in adapting for row in fit.rows))
-    solved = _run(markers, {fit: fit.final_solves() for fit in heritable})
+    solved = together_by_key(markers, {fit: fit.final_solves() for fit in heritable})
     return [(fit.heritability, fit.model(solved[fit]) if fit in solved else None) for fit in fits]
-
-
-def _run[Key](markers: Markers, methods: dict[Key, list[Steps]]) -> dict[Key, list]:
-    results = iter(together(markers, chain.from_iterable(methods.values())))
-    return {key: list(islice(results, len(own))) for key, own in methods.items()}
 
 
 def _n_probes(space: Space) -> int:
@@ -106,17 +103,17 @@ class _Fit:
         self.genetic = (
             self.ratio * np.sum(weights / (1 + self.ratio * nodes)) / self.space.dimension
         )
-        equal = self.space.equal
-        self._start_from(equal * np.float32(self.ratio), own.ridge(equal, self.ratio))
         self.inflation = self.heritability * self.spectrum.variance()
 
-    def find_axes(self) -> None:
+    def prepare_solves(self, own: Krylov) -> None:
         """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
         self.n_axes = axes_needed(self.spectrum, self.ratio)
         if self.n_axes > LANES:
             self.axes = self._rough_axes(self.space.equal, _MOST_PRECONDITIONING_AXES)
         else:
             self.axes = self.kinship.axes
+        equal = self.space.equal
+        self._start_from(equal * np.float32(self.ratio), own.ridge(equal, self.ratio))
 
     def _start_from(self, variances: Singles, solution: Ridge) -> None:
         """Start each chromosome's fit from the whole genome's, which is the last row."""
@@ -136,18 +133,24 @@ class _Fit:
         """Let the markers' variances differ, if the data speak for that."""
         whole = self.rows[-1]
         gain, variances = yield from self._round(whole)
-        gains = gain >= _LEAST_GAIN
-        self._start_from(variances if gains else self.variances[whole], self.solutions[whole])
+        if gains := gain >= _LEAST_GAIN:
+            self.variances[whole] = variances
+            yield from self._solve_roughly(whole)  # Else each row would repeat these steps.
+        self._start_from(self.variances[whole], self.solutions[whole])
         return gains
 
     def adapt(self, row: int) -> Steps[None]:
         for _ in range(_ROUNDS):
             _, self.variances[row] = yield from self._round(row)
 
+    def _solve_roughly(self, row: int) -> Steps[Ridge]:
+        start = self.solutions[row]
+        self.solutions[row] = yield from self._solve(row, self.response, _ROUND_TOLERANCE, start)
+        return self.solutions[row]
+
     def _round(self, row: int) -> Steps[tuple[float, Singles]]:
         """Solve roughly, and give `adapt_variances` for that."""
-        solution = yield from self._solve(row, self.response, _ROUND_TOLERANCE, self.solutions[row])
-        self.solutions[row], used = solution, self.variances[row] > 0
+        solution, used = (yield from self._solve_roughly(row)), self.variances[row] > 0
         scale = np.sqrt(self.space.equal[used] * self.used.sum() / used.sum())
         gain, relative = adapt_variances(
             self.spectrum,
@@ -161,7 +164,7 @@ class _Fit:
         variances[used] = relative * scale**2
         return gain, variances
 
-    def final_solves(self) -> list[Steps]:
+    def final_solves(self) -> list[Steps[Singles]]:
         """The residual without each chromosome, then V⁻¹ of some markers and of some noise."""
         n_probes, tolerance = _n_probes(self.space), _FINE_TOLERANCE if self.n_axes else _TOLERANCE
         chosen = np.sort(self.rng.choice(np.flatnonzero(self.used), 12 + 3 * n_probes))
@@ -170,14 +173,19 @@ class _Fit:
         probes = np.vstack([self.space.lower(self.markers.counts(chosen)), noise])
         self.probes = probes / np.linalg.norm(probes, axis=1, keepdims=True).clip(1e-3)
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
-        return [self._solve(r, self.response, tolerance, self.solutions[r]) for r in self.rows] + [
-            self._solve(row, probe, _PROBE_TOLERANCE, None)
+
+        def left(row: int, right: Singles, tolerance: float, start: Ridge | None) -> Steps[Singles]:
+            return (yield from self._solve(row, right, tolerance, start)).left
+
+        starts, self.solutions = self.solutions, []  # Each is freed as its solve ends.
+        return [left(row, self.response, tolerance, starts[row]) for row in self.rows] + [
+            left(row, probe, _PROBE_TOLERANCE, None)
             for row, probe in zip(self.probe_rows, self.probes, strict=True)
         ]
 
-    def model(self, ridges: list[Ridge]) -> MixedModel:
+    def model(self, lefts: list[Singles]) -> MixedModel:
         space, is_marker = self.space, self.probe_rows >= 0
-        solved = space.project(np.array([ridge.left for ridge in ridges]))
+        solved = space.project(np.array(lefts))
         solutions, probed = np.split(solved, [len(self.rows)])
         forms = np.vecdot(self.probes, probed)
         kept = np.vecdot(solutions, solutions) / (solutions @ self.response).astype(float)

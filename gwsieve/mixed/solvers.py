@@ -1,24 +1,15 @@
-"""Krylov methods for V = I + K, where K = X·diag(v)·Xᵀ is never formed.
+"""Krylov methods for V = I + K, where K = X·diag(v)·Xᵀ is never formed. `together` runs them."""
 
-Each method is a generator that works on one vector. It yields a product that it needs, Xᵀu or Xb,
-and is sent the result. `together` serves many at once, so that they share passes over X.
-"""
-
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gwsieve.arrays import Floats, Ints, Singles
-from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.passes import Steps
 
-type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
-
-_PASSES_AT_ONCE = 2  # The workers run one while the methods take in the other's answers.
 _MOST_ITERATIONS = 500
 _SMALL_CHANGE = 0.1
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
@@ -91,44 +82,6 @@ class Space:
     def random(self, rng: np.random.Generator, count: int) -> Singles:
         """Vectors whose covariance is this space's identity."""
         return self.project(2 * rng.integers(2, size=(count, len(self.places)), dtype=np.int8) - 1)
-
-
-def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
-    """Run the methods, LANES to a pass, and list what they return."""
-    waiting = enumerate(methods)
-    queues: dict[Callable, deque] = {Markers.sums: deque(), Markers.combinations: deque()}
-    results: dict[int, T] = {}
-
-    def advance(number: int, method: Steps[T], answer: Any) -> None:
-        try:
-            product, vector = method.send(answer)
-            queues[product].append((number, method, vector))
-        except StopIteration as end:
-            results[number] = end.value
-
-    def serve(product: Callable, served: list) -> None:
-        answers = product(markers, [vector for *_, vector in served])
-        for (number, method, _), answer in zip(served, answers, strict=True):
-            advance(number, method, answer)
-
-    threads, running = ThreadPoolExecutor(_PASSES_AT_ONCE, "gwsieve-pass"), set[Future]()
-    try:
-        while True:
-            # More than fit a pass take turns, so that few lanes idle at the end.
-            while sum(map(len, queues.values())) < 3 * LANES and (fresh := next(waiting, None)):
-                advance(*fresh, None)
-            product, queue = max(queues.items(), key=lambda item: len(item[1]))
-            if len(running) < _PASSES_AT_ONCE and len(queue) >= (LANES if running else 1):
-                served = [queue.popleft() for _ in range(min(LANES, len(queue)))]
-                running.add(threads.submit(serve, product, served))
-            elif running:
-                finished = next(as_completed(running))
-                running.remove(finished)
-                finished.result()
-            else:
-                return [results[number] for number in range(len(results))]
-    finally:
-        threads.shutdown(wait=False)
 
 
 class Ridge(NamedTuple):

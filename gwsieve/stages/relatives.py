@@ -37,8 +37,8 @@ logger = logging.getLogger(__name__)
 
 MOST_MARKERS = 100_000
 
-_VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 500_000, 16  # Samples times traits.
-_PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 70, 24  # Roughly, for the progress bar.
+_VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 1_200_000, 16
+_PASSES, _PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 35, 20, 24  # Roughly, for the progress bar.
 
 
 class Relatives:
@@ -149,10 +149,11 @@ class Relatives:
             f"{len(self._chosen):,}",
             len(np.unique(self._chosen.chromosomes)),
         )
-        step = int(np.clip(_VALUES_AT_ONCE // len(self._people.ids), 1, _MOST_TRAITS_AT_ONCE))
+        per_trait = 2 * len(self._people.ids) + len(self._chosen)  # Each takes some 500 bytes.
+        step = int(np.clip(_VALUES_AT_ONCE // per_trait, 1, _MOST_TRAITS_AT_ONCE))
         found: dict[str, TraitFit] = {}
         keys = list(traits)
-        with self._passes(_PASSES_PER_TRAIT * len(keys)):
+        with self._passes(_PASSES + _PASSES_PER_TRAIT * len(keys)):
             for start in range(0, len(keys), step):
                 some = keys[start : start + step]
                 fit = partial(self._fit_together, [traits[key] for key in some])

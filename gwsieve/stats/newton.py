@@ -6,9 +6,11 @@ import numpy as np
 
 from gwsieve.arrays import Floats
 
+WIDE = 100  # Columns, from which the information matrix is most of a fit's cost.
+
 _SAMPLES_AT_ONCE = 2_048
 _MOST_HALVINGS = 30
-_WIDE, _BRISK = 100, 0.05  # Columns; and the share of the last step's slope that is left.
+_BRISK = 0.05  # The share of the last step's slope that is left.
 _FLATTENING = 0.6  # Of slope times step: a parabola gains 0.5, and an endless tail 0.63.
 
 
@@ -38,7 +40,7 @@ class Stepper:
 
     def step(self, score: Floats, fresh_inverse: Callable[[], Floats]) -> tuple[Floats, float]:
         """The step, and its slope: twice the log likelihood that it should gain."""
-        may_keep = len(self.inverse) > _WIDE
+        may_keep = len(self.inverse) > WIDE
         if not (
             may_keep and self._tolerance <= score @ self.inverse @ score < _BRISK * self._slope
         ):
