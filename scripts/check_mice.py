@@ -26,7 +26,7 @@ from gwsieve.stats.tails import normal_score
 
 HDL, HDL_LEAD = "Biochem.HDL", "rs13476237"
 TYR = {"rs6180537", "rs6181499", "rs13479389", "rs13479390"}  # They have the same genotypes.
-LINKED = 20
+LINKED, ROUNDS = 20, 12
 LEVELS = {"additive": {}, "shared-cages": SHARED_HOME, "dominance-and-sex": NON_ADDITIVE}
 
 
@@ -93,7 +93,8 @@ def main(folder: Path, parts: tuple[str, ...]) -> None:
     with threadpool_limits(1):
         for name in parts or ("real", *LEVELS):
             print(name)
-            scenario = Scenario(lambda rng, density: mice, LEVELS.get(name, {}), linked=LINKED)
+            shares = LEVELS.get(name, {})
+            scenario = Scenario(lambda rng, density: mice, shares, linked=LINKED, n_cohorts=ROUNDS)
             for check in real_traits(folder) if name == "real" else null_rates(scenario, Run(name)):
                 print(f"  {check}", flush=True)
                 failures += not check.passed

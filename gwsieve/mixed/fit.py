@@ -9,14 +9,16 @@ import numpy as np
 from gwsieve.arrays import Floats, Singles
 from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import Axes, axes_needed, rough_axes
+from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.model import MixedModel
 from gwsieve.mixed.panel import Kinship, Panel
 from gwsieve.mixed.passes import Steps, together, together_by_key
-from gwsieve.mixed.solvers import Krylov, Ridge, Space, lanczos, solve
+from gwsieve.mixed.solvers import Krylov, Lanczos, Ridge, Space, solve
 from gwsieve.mixed.variances import Spectrum, adapt_variances
 
 _NEGLIGIBLE_INFLATION = 0.002
-_STEEPEST, _QUADRATURE_TOLERANCE = 4.0, 1e-3
+# Quadrature goes on to the next of these ratios, h² / (1 − h²), if a trait's is over the last.
+_TOLERANCE_AT_RATIO = {0.25: 2e-4, 1.0: 2e-4, 4.0: 1e-3}
 _ROUNDS = 2
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
 _ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
@@ -49,15 +51,10 @@ def fit_mixed_models(
     The traits have the same markers, but no trait's fit depends on the others.
     """
     markers, fits = traits[0].panel.markers, [_Fit(trait) for trait in traits]
-    kinships = dict.fromkeys(fit.kinship for fit in fits)
-    runs = together_by_key(
-        markers, {k: _probes(k) for k in kinships} | {f: [f.quadrature()] for f in fits}
-    )
-    for fit in fits:
-        fit.estimate_heritability(runs[fit][0], runs[fit.kinship])
+    _estimate_heritabilities(markers, fits)
     heritable = [fit for fit in fits if fit.inflation > _NEGLIGIBLE_INFLATION]
     for fit in heritable:
-        fit.prepare_solves(runs.pop(fit)[0])
+        fit.prepare_solves()
     adapting = [fit for fit in heritable if fit.panel.has_many_segments and not equal_variances]
     adapting = list(compress(adapting, together(markers, map(_Fit.try_adapting, adapting))))
     together(markers, (fit.adapt(row) for fit in adapting for row in fit.rows))
@@ -65,15 +62,29 @@ def fit_mixed_models(
     return [(fit.heritability, fit.model(solved[fit]) if fit in solved else None) for fit in fits]
 
 
+def _estimate_heritabilities(markers: Markers, fits: Sequence[_Fit]) -> None:
+    runs: dict[Kinship | _Fit, list[Lanczos]] = {
+        fit: [Lanczos(fit.space, fit.response, keep=True)] for fit in fits
+    }
+    runs |= {kinship: _probes(kinship) for kinship in {fit.kinship for fit in fits}}
+    for ratio, tolerance in _TOLERANCE_AT_RATIO.items():
+        wanted = [key for fit in fits for key in (fit, fit.kinship)]
+        steps = {key: [run.until(ratio, tolerance) for run in runs[key]] for key in wanted}
+        found = together_by_key(markers, steps)
+        for fit in fits:
+            fit.estimate_heritability(found[fit][0], found[fit.kinship])
+        fits = [fit for fit in fits if fit.ratio > ratio]
+
+
 def _n_probes(space: Space) -> int:
     return min(-(-_PROBED_VALUES // len(space.places)), _MOST_PROBES)
 
 
-def _probes(kinship: Kinship) -> list[Steps[Krylov]]:
+def _probes(kinship: Kinship) -> list[Lanczos]:
     """They show K's spectrum, which a trait's few rows of its own do not change."""
     space, rng = kinship.space, np.random.default_rng([kinship.panel.seed, 4])
     probes = space.random(rng, min(8 * _n_probes(space), 2 * LANES) - 1)
-    return [lanczos(space, probe, _STEEPEST, _QUADRATURE_TOLERANCE, False) for probe in probes]
+    return [Lanczos(space, probe, keep=False) for probe in probes]
 
 
 class _Fit:
@@ -92,11 +103,8 @@ class _Fit:
         spreads = 1 / np.where(self.used, space.equal * self.used.sum(), 1)
         self.squares = (space.dimension * spreads).astype(np.float32)
 
-    def quadrature(self) -> Steps[Krylov]:
-        return lanczos(self.space, self.response, _STEEPEST, _QUADRATURE_TOLERANCE, True)
-
     def estimate_heritability(self, own: Krylov, probes: list[Krylov]) -> None:
-        nodes, weights = own.quadrature()
+        self.krylov, (nodes, weights) = own, own.quadrature()
         self.spectrum = Spectrum.pooled([run.quadrature() for run in probes], self.space.dimension)
         self.heritability = self.spectrum.heritability(nodes, weights)
         self.ratio = self.heritability / (1 - self.heritability)
@@ -105,7 +113,7 @@ class _Fit:
         )
         self.inflation = self.heritability * self.spectrum.variance()
 
-    def prepare_solves(self, own: Krylov) -> None:
+    def prepare_solves(self) -> None:
         """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
         self.n_axes = axes_needed(self.spectrum, self.ratio)
         if self.n_axes > LANES:
@@ -113,7 +121,8 @@ class _Fit:
         else:
             self.axes = self.kinship.axes
         equal = self.space.equal
-        self._start_from(equal * np.float32(self.ratio), own.ridge(equal, self.ratio))
+        self._start_from(equal * np.float32(self.ratio), self.krylov.ridge(equal, self.ratio))
+        del self.krylov  # Its vectors are large.
 
     def _start_from(self, variances: Singles, solution: Ridge) -> None:
         """Start each chromosome's fit from the whole genome's, which is the last row."""

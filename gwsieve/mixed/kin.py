@@ -42,11 +42,12 @@ def find_kin(
 
     The genome varies in `n_segments` independent stretches.
     """
-    sketches, left = _sketch(markers, space, axes, rng)
+    n_samples = len(space.places)
+    order = rng.permutation(n_samples)
+    sketches, left = _sketch(markers, space, axes, order, rng)
     noise = np.sqrt((np.pi**2 / 4 - 1) / _BITS + 1 / min(n_segments, _BITS))
     most_unlike = int(np.arccos(min(_PLAIN_Z * noise, _SURELY_CLOSE)) / np.pi * _BITS)
-    n_samples = len(space.places)
-    chosen = rng.permutation(n_samples)[:_MOST_CHOSEN]
+    chosen = np.arange(min(n_samples, _MOST_CHOSEN))
     while True:
         counts, pieces = zip(*markers.share_out(_pairs, chosen, sketches, most_unlike), strict=True)
         if sum(counts) <= _MOST_PAIRS:
@@ -54,8 +55,9 @@ def find_kin(
         chosen = chosen[: len(chosen) * _MOST_PAIRS // (2 * sum(counts))]
     pairs = np.vstack(pieces)
     first, second, unlike = pairs[pairs[:, 1] < n_samples].T
-    relationships = np.cos(np.pi * unlike / _BITS) * left
-    return Kin(first, second, relationships * n_samples / max(len(chosen), 1))
+    share_found = 1 - (1 - max(len(chosen), 1) / n_samples) ** 2
+    weights = np.cos(np.pi * unlike / _BITS) * left / share_found
+    return Kin(order[np.r_[first, second]], order[np.r_[second, first]], np.tile(weights, 2))
 
 
 def _pairs(chosen: Ints, sketches: Sketches, most_unlike: int) -> tuple[int, Ints]:
@@ -66,9 +68,9 @@ def _pairs(chosen: Ints, sketches: Sketches, most_unlike: int) -> tuple[int, Int
 
 
 def _sketch(
-    markers: Markers, space: Space, axes: Singles, rng: np.random.Generator
+    markers: Markers, space: Space, axes: Singles, order: Ints, rng: np.random.Generator
 ) -> tuple[Sketches, float]:
-    """Also gives the share of the markers' variance that the axes leave."""
+    """Of the samples in this `order`. Also gives the share of variance that the axes leave."""
     usable, n_samples = np.flatnonzero(space.equal), len(space.places)
     # Common markers show relatives best, and markers far apart repeat each other least.
     usable = usable[space.equal[usable] <= np.quantile(space.equal[usable], 0.8)]
@@ -80,5 +82,6 @@ def _sketch(
         whole = turn.astype(np.float32) @ space.lower(markers.counts(own))
         beyond = whole - (whole @ axes.T) @ axes
         left += np.vdot(beyond, beyond) / np.vdot(whole, whole) / _WORDS
-        words[word, :n_samples] = np.packbits((beyond > 0).T.copy(), axis=1).view(np.uint64)[:, 0]
+        signs = np.packbits((beyond > 0).T.copy(), axis=1).view(np.uint64)
+        words[word, :n_samples] = signs[order, 0]
     return np.ascontiguousarray(words.reshape(_WORDS, -1, TILE).transpose(1, 0, 2)), float(left)

@@ -14,7 +14,7 @@ TILE = 256  # Samples whose sketches stay in the first-level cache.
 
 @kernel()
 def find_alike(sketches: Sketches, chosen: Ints, most_unlike: int, pairs: Ints) -> int:
-    """Fill rows of `pairs` with a chosen sample, another, and the bits in which they differ.
+    """Fill rows of `pairs` with a chosen sample, a later one, and the bits in which they differ.
 
     `sketches` has shape (samples / TILE, words, TILE). Returns the number of pairs, which may be
     more than there is room for.
@@ -25,6 +25,8 @@ def find_alike(sketches: Sketches, chosen: Ints, most_unlike: int, pairs: Ints) 
         own[index] = sketches[sample // TILE, :, sample % TILE]
     for tile in range(len(sketches)):
         for index, sample in enumerate(chosen):
+            if tile < sample // TILE:
+                continue
             unlike[:] = 0
             for word in range(0, sketches.shape[1], 2):
                 one, two = own[index, word], own[index, word + 1]
@@ -35,7 +37,7 @@ def find_alike(sketches: Sketches, chosen: Ints, most_unlike: int, pairs: Ints) 
             for other in range(TILE):
                 n_close += unlike[other] <= most_unlike
             for other in range(TILE if n_close else 0):
-                if unlike[other] <= most_unlike and tile * TILE + other != sample:
+                if unlike[other] <= most_unlike and tile * TILE + other > sample:
                     if n_pairs < len(pairs):
                         pairs[n_pairs] = sample, tile * TILE + other, unlike[other]
                     n_pairs += 1

@@ -40,6 +40,23 @@ _COPIES[[HOM_OTHER, HET, HOM_EFFECT, MISSING]] = 0, 1, 2, _ABSENT
 _COPIES_OF_BYTE = _COPIES[np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3].ravel().view(np.uint32)
 
 
+@kernel(inline="always")
+def _transposed(word: np.uint32) -> np.uint32:
+    """Of the four bytes of four counts each."""
+    swap = np.uint32((word ^ word >> 6) & 0x00CC00CC)
+    word = np.uint32(word ^ swap ^ swap << 6)
+    swap = np.uint32((word ^ word >> 12) & 0x0000F0F0)
+    return np.uint32(word ^ swap ^ swap << 12)
+
+
+@kernel(inline="always")
+def _drawn(key: np.uint64, frequency: float) -> int:
+    mixed, limit = key * np.uint64(0xBF58476D1CE4E5B9), np.uint64(2**24 * frequency)
+    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x94D049BB133111EB)
+    first = mixed >> np.uint64(16) & np.uint64(2**24 - 1)
+    return int(first < limit) + int(mixed >> np.uint64(40) < limit)
+
+
 @kernel()
 def encode(
     calls: Bytes,
@@ -55,37 +72,31 @@ def encode(
     `columns` gives each sample's place in `calls`, or the one past a row's end if it has none.
     A missing call is drawn from the frequency, by a hash of the two keys.
     """
-    words = np.empty(calls.shape[1] + 1, np.uint32)
-    words[-1] = _ABSENT
-    in_file, copies = words.view(np.uint8), np.zeros(len(tiles) * SIDE, np.uint8)
-    fours, row = copies.view(np.uint32), np.zeros(len(tiles) * WORDS, np.uint32)
-    for marker, place in enumerate(places):
+    words, fours = np.zeros(calls.shape[1] + 1, np.uint32), np.zeros(len(tiles) * WORDS, np.uint32)
+    in_file, copies, first = words.view(np.uint8), fours.view(np.uint8), 0
+    for last, place in enumerate(places):
+        shift, flip = np.uint32(2 * (place % 4)), np.uint32(0x01010101 * (frequencies[last] > 0.5))
         for byte in range(calls.shape[1]):
-            words[byte] = _COPIES_OF_BYTE[calls[marker, byte]]
-        frequency = frequencies[marker]
-        if frequency > 0.5:
-            frequency = 1 - frequency
-            for word in range(len(words)):
-                words[word] ^= (~words[word] & 0x01010101) << 1
-        limit = np.uint64(2**24 * frequency)
+            four = _COPIES_OF_BYTE[calls[last, byte]]
+            words[byte] |= (four ^ (~four & flip) << 1) << shift
+        words[-1] |= _ABSENT << shift
+        if last + 1 < len(places) and places[last + 1] // 4 == place // 4:
+            continue  # Reordering the samples is most of the work, so a word's markers share it.
         for sample in range(len(columns)):
-            count = in_file[np.uint64(columns[sample])]
-            if count == _ABSENT:
-                mixed = (marker_keys[marker] ^ sample_keys[sample]) * np.uint64(0xBF58476D1CE4E5B9)
-                mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x94D049BB133111EB)
-                first = mixed >> np.uint64(16) & np.uint64(2**24 - 1)
-                count = np.uint8((first < limit) + (mixed >> np.uint64(40) < limit))
-            copies[sample] = count
-        shift = np.uint32(8 * (place % 4))
-        for word in range(len(row)):
-            # The product gathers the low two bits of each byte in the top byte.
-            row[word] |= np.uint32(fours[word] * np.uint32(0x01041040)) >> 24 << shift
-        if marker + 1 < len(places) and places[marker + 1] // 4 == place // 4:
-            continue  # Every strip is a cache miss, so markers that share words go together.
+            counts = in_file[np.uint64(columns[sample])]
+            if counts & counts >> 1 & 0x55:
+                for marker in range(first, last + 1):
+                    at = 2 * (places[marker] % 4)
+                    if np.int64(counts) >> at & 3 == _ABSENT:
+                        minor = min(frequencies[marker], 1 - frequencies[marker])
+                        drawn = _drawn(marker_keys[marker] ^ sample_keys[sample], minor)
+                        counts = np.uint8(counts ^ (_ABSENT ^ drawn) << at)
+            copies[sample] = counts
+        band, group = place // SIDE, place % SIDE // 4
         for strip in range(len(tiles)):
             for word in range(WORDS):
-                tiles[strip, place // SIDE, place % SIDE // 4, word] |= row[strip * WORDS + word]
-        row[:] = 0
+                tiles[strip, band, group, word] |= _transposed(fours[strip * WORDS + word])
+        words[:], first = 0, last + 1
 
 
 @kernel(inline="always")
@@ -222,9 +233,5 @@ def sum_over_markers(tiles: Tiles, layers: Layers, table: np.ndarray, sums: np.n
                 for line in range(0, _TILE_WORDS, 16):
                     prefetch(words, at + _AHEAD * n_bands * _TILE_WORDS + line)
                 for word in range(_TILE_WORDS):
-                    value = words[np.uint64(at + word)]
-                    swap = np.uint32((value ^ value >> 6) & 0x00CC00CC)
-                    value = np.uint32(value ^ swap ^ swap << 6)
-                    swap = np.uint32((value ^ value >> 12) & 0x0000F0F0)
-                    turned[word] = value ^ swap ^ swap << 12
+                    turned[word] = _transposed(words[np.uint64(at + word)])
                 _look_up(turned, 0, (1, WORDS), table, step, sums, strip * SIDE)

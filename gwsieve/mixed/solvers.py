@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -157,29 +158,43 @@ class Krylov:
         return Ridge(effects, left @ np.array(self.vectors), left @ sums)
 
 
-def lanczos(
-    space: Space, vector: Singles, steepest: float, tolerance: float, keep: bool
-) -> Steps[Krylov]:
-    """It stops once f = 1 / (1 + steepest·θ) is within `tolerance`: gentler functions are too."""
-    length = float(np.linalg.norm(vector))
-    earlier, vector = np.zeros_like(vector), vector / length
-    diagonal, beside, vectors, all_sums = [], [0.0], [], []
-    left, pivot, total = 1.0, 1.0, 0.0
-    for _ in range(min(_MOST_ITERATIONS, 2 * space.dimension)):
+class Lanczos:
+    """Lanczos' method from one vector, which can be taken further. See `Krylov` for `keep`."""
+
+    def __init__(self, space: Space, vector: Singles, keep: bool) -> None:
+        self._space, self._keep, self._length = space, keep, float(np.linalg.norm(vector))
+        self._earlier, self._next = np.zeros_like(vector), vector
+        self._diagonal: list[float] = []
+        self._beside = [self._length]  # The length of each vector before it is scaled.
+        self._vectors: list[Singles] = []
+        self._sums: list[Singles] = []
+
+    def until(self, steepest: float, tolerance: float) -> Steps[Krylov]:
+        """Until f = 1 / (1 + steepest·θ) is within `tolerance`: gentler functions are too."""
+        most = min(_MOST_ITERATIONS, 2 * self._space.dimension)
+        while len(self._diagonal) < most and not self._is_within(steepest, tolerance):
+            yield from self._step()
+        beside = self._beside[1:-1]
+        tridiagonal = np.diag(self._diagonal) + np.diag(beside, -1) + np.diag(beside, 1)
+        return Krylov(self._length, tridiagonal, self._vectors.copy(), self._sums.copy())
+
+    def _step(self) -> Steps[None]:
+        space, vector = self._space, self._next / self._beside[-1]
         sums = yield from space.sums(vector)
-        if keep:
-            vectors.append(vector)
-            all_sums.append(sums.copy())
-        product = (yield from space.combination(space.equal * sums)) - beside[-1] * earlier
-        diagonal.append(float(product @ vector))
-        product = space.project(product - diagonal[-1] * vector)
-        # The recurrence of conjugate gradients, whose residual bounds the error.
-        pivot = 1 + steepest * diagonal[-1] - (steepest * beside[-1]) ** 2 / pivot
-        beside.append(float(np.linalg.norm(product)))
-        total += left**2 / pivot
-        left *= steepest * beside[-1] / pivot
-        if left**2 < tolerance * total:
-            break
-        earlier, vector = vector, product / beside[-1]
-    tridiagonal = np.diag(diagonal) + np.diag(beside[1:-1], -1) + np.diag(beside[1:-1], 1)
-    return Krylov(length, tridiagonal, vectors, all_sums)
+        if self._keep:
+            self._vectors.append(vector)
+            self._sums.append(sums.copy())
+        product = yield from space.combination(space.equal * sums)
+        product -= self._beside[-1] * self._earlier
+        self._diagonal.append(float(product @ vector))
+        self._earlier, self._next = vector, space.project(product - self._diagonal[-1] * vector)
+        self._beside.append(float(np.linalg.norm(self._next)))
+
+    def _is_within(self, steepest: float, tolerance: float) -> bool:
+        """By the recurrence of conjugate gradients, whose residual bounds the error."""
+        left, pivot, total = 1.0, np.inf, 0.0
+        for diagonal, (before, after) in zip(self._diagonal, pairwise(self._beside), strict=True):
+            pivot = 1 + steepest * diagonal - (steepest * before) ** 2 / pivot
+            total += left**2 / pivot
+            left *= steepest * after / pivot
+        return left**2 < tolerance * total

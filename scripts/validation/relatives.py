@@ -39,6 +39,7 @@ class Scenario:
     variants: Callable[[Rng, Genomes], Genomes] = lambda rng, genomes: genomes
     copies: int = 0
     linked: int = LINKED
+    n_cohorts: int = 4
 
     @property
     def is_additive(self) -> bool:
@@ -76,9 +77,9 @@ SCENARIOS = {
 
 
 def null_rates(scenario: Scenario, run: Run) -> Iterator[Check]:
-    """800,000 null tests, over 64 traits in 4 cohorts. Rates are observed over nominal."""
+    """About 800,000 null tests, over 16 traits in each cohort. Rates are observed over nominal."""
     rng, found, means, exact = run.rng(), defaultdict(list), [], []
-    for _ in range(run.size(4, 1)):
+    for _ in range(run.size(scenario.n_cohorts, 1)):
         genomes = scenario.cohort(rng, run.size(5, 1))
         if run.quick and len(genomes.sex) > 2 * QUICK_ENDS:
             genomes = genomes.of_samples(np.r_[:QUICK_ENDS, -QUICK_ENDS:0])

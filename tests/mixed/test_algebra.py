@@ -1,5 +1,7 @@
 """The mixed model's arrays, against dense algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
@@ -9,16 +11,27 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.genotypes.packing import pack
 from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared_likeness
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
-from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.markers import Markers, Shard
 from gwsieve.mixed.panel import Panel
+from gwsieve.mixed.passes import together
 from gwsieve.mixed.variances import _fit_prior
-from gwsieve.stats.regressions import extend_basis, regress
+from gwsieve.stats.regressions import extend_basis, project_off, regress
 from gwsieve.variables import Trait, standardise
 
 
 def markers_of(calls, chromosomes=None):
     chromosomes = np.zeros(len(calls), int) if chromosomes is None else chromosomes - 1
     return Markers.of_calls(pack(calls), calls.shape[1], chromosomes)
+
+
+def reml_heritability(x, e):
+    values, vectors = np.linalg.eigh(x.T @ x / len(x))
+
+    def deviance(h2):
+        variances = h2 * values + 1 - h2
+        return len(e) * np.log(np.sum((e @ vectors) ** 2 / variances)) + np.log(variances).sum()
+
+    return minimize_scalar(deviance, bounds=(0, 0.95)).x
 
 
 @pytest.mark.parametrize(("n_samples", "n_markers"), [(1, 1), (31, 33), (4_130, 70), (97, 260)])
@@ -55,6 +68,26 @@ def test_sums_are_the_same_whichever_samples_share_a_tile():
     assert np.array_equal(markers_of(calls).sums(vectors), alone)
 
 
+def test_markers_are_the_same_in_whatever_order_and_batches_they_are_written():
+    rng, n, m = np.random.default_rng(0), 75, 41
+    calls = rng.binomial(2, rng.random((m, 1)), (m, n)).astype(float)
+    calls[rng.random((m, n)) < 0.1] = np.nan
+    frequencies, keys = np.nanmean(calls, axis=1) / 2, rng.integers(2**64, size=n + m, dtype="u8")
+    columns = np.r_[-1, rng.permutation(n)[1:]]
+
+    def written(batches):
+        shard = Shard(slice(0, m), keys[:n])
+        for own in batches:
+            shard.write(own, pack(calls[own]), columns, frequencies[own], keys[n:][own])
+        return shard.counts(np.arange(m))
+
+    counts = written([np.arange(m)])
+    assert np.array_equal(written(np.array_split(rng.permutation(m), 7)), counts)
+    minor = np.where(frequencies[:, None] > 0.5, 2 - calls, calls)[:, columns[1:]]
+    assert np.array_equal(counts[:, 1:][~np.isnan(minor)], minor[~np.isnan(minor)])
+    assert counts.max() == 2
+
+
 def test_samples_that_lack_the_same_calls_are_not_made_alike():
     calls = np.random.default_rng(0).binomial(2, 0.3, (2_000, 100)).astype(float)
     calls[:, :2] = np.nan
@@ -83,13 +116,7 @@ def test_scores_and_their_variances_are_those_of_the_exact_model(cohort, kind):
     spread = np.sqrt(fit.variance / fit.variance.mean())
     contrasts = np.linalg.svd(basis * spread)[2][len(basis) :]
     x, e = standardise(calls.T).T * spread @ contrasts.T, contrasts @ (fit.residual / spread)
-    values, vectors = np.linalg.eigh(x.T @ x / len(x))
-
-    def deviance(h2):
-        variances = h2 * values + 1 - h2
-        return len(e) * np.log(np.sum((e @ vectors) ** 2 / variances)) + np.log(variances).sum()
-
-    assert found == pytest.approx(minimize_scalar(deviance, bounds=(0, 0.95)).x, abs=0.03)
+    assert found == pytest.approx(reml_heritability(x, e), abs=0.03)
     for chromosome in 1, 4:
         own, others = x[chromosomes == chromosome], x[chromosomes != chromosome]
         inverse = np.linalg.inv(
@@ -120,6 +147,43 @@ def test_fitted_variances_gain_power_and_ignore_other_traits():
     assert np.corrcoef(fitted.predictions[0], sparse)[0, 1] > 0.9
     assert np.corrcoef(equal.predictions[0], sparse)[0, 1] < 0.5
     assert np.array_equal(fit_mixed_models(traits[::-1])[1][1].predictions, fitted.predictions)
+
+
+def test_traits_with_common_covariates_share_passes_and_keep_their_own_heritability():
+    rng, n, passes = np.random.default_rng(5), 1_000, []
+    genomes = families.sibships(rng, 1, n, 5, fst=0.1)
+    markers = markers_of(genomes.background, genomes.chromosomes)
+    markers = replace(markers, on_pass=lambda: passes.append(1))
+    common, traits = extend_basis(np.ones((1, n)), genomes.ancestry[None] * 1.0), []
+    for share in 0.0, 0.15, 0.4, 0.8:  # Their quadratures stop at different steps.
+        basis = extend_basis(common, rng.normal(size=(3, n)))
+        residual = project_off(basis, families.liability(rng, genomes, share))
+        traits.append((basis, residual, np.ones(n)))
+
+    def fit(traits, common):
+        panel, before = Panel(markers, np.arange(n)), len(passes)
+        found = fit_mixed_models([WorkingTrait(panel, *each, common) for each in traits], True)
+        return [heritability for heritability, _ in found], len(passes) - before
+
+    shared, n_passes = fit(traits, common)
+    assert shared == [fit([trait], common)[0][0] for trait in traits]
+    assert n_passes < fit(traits, None)[1]
+    x = standardise(genomes.background.T.astype(float)).T
+    for found, (basis, residual, _) in zip(shared, traits, strict=True):
+        contrasts = np.linalg.svd(basis)[2][len(basis) :]
+        exact = reml_heritability(x @ contrasts.T, contrasts @ residual)
+        assert found == pytest.approx(exact, abs=0.03)
+
+
+def test_a_method_that_fails_beside_others_stops_them_all():
+    def method(number):
+        while True:
+            yield Markers.sums, np.ones(8, np.float32)
+            if number == 40:
+                raise ArithmeticError
+
+    with pytest.raises(ArithmeticError):
+        together(markers_of(np.ones((8, 8))), map(method, range(41)))
 
 
 def test_fitted_variances_gain_where_half_of_the_markers_are_causal():
@@ -192,6 +256,15 @@ def test_kin_are_the_sibs_however_populations_differ():
     assert are_sibs.sum() > 0.98 * 2 * 1_200
     assert are_sibs.mean() > 0.95
     assert 0.3 < kin.weights[are_sibs].mean() < 0.5
+
+
+def test_a_share_of_the_samples_stands_for_all_kin(monkeypatch):
+    markers = markers_of(families.sibships(np.random.default_rng(8), 1, 2_400, 3).background)
+    whole = Panel(markers, np.arange(2_400)).kin
+    monkeypatch.setattr("gwsieve.mixed.kin._MOST_CHOSEN", 900)
+    part = Panel(markers, np.arange(2_400)).kin
+    assert len(part.first) < 0.7 * len(whole.first)
+    assert part.weights.sum() == pytest.approx(whole.weights.sum(), rel=0.05)
 
 
 def test_only_ancestry_is_a_trend_of_a_polygenic_trait():

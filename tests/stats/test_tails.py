@@ -55,6 +55,15 @@ def test_saddlepoint_matches_one_solved_without_tables(noise, counts, z):
         assert found < -100
 
 
+def test_a_tail_does_not_depend_on_the_tests_before_it():
+    rng = np.random.default_rng(2)
+    residual, carriers = rng.lognormal(size=2000), rng.integers(3, 900, 40)
+    counts = np.column_stack([2000 - carriers, carriers])
+    values, z = np.arange(2) - carriers[:, None] / 2000, rng.uniform(2, 7, 40) * (-1) ** carriers
+    alone = [Cumulants([residual]).log_p(z[[k]], values[[k]], counts[[k]])[0] for k in range(40)]
+    assert Cumulants([residual]).log_p(z, values, counts).tolist() == alone
+
+
 @pytest.mark.parametrize("noise", ["normal", "lognormal", "exponential"])
 def test_small_tails_are_those_of_all_permutations(noise):
     residual = getattr(np.random.default_rng(3), noise)(size=40)
