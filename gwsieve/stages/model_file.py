@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -123,17 +123,15 @@ def write_model(name: str, stored: StoredModel) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def remember_fits(
-    run: Run, step: str, keys: Sequence[str], compute: Callable[[], list[TraitFit]]
-) -> list[TraitFit]:
-    """As `Run.remember`, but masked by a stream that only the traits' own data give.
+def remember_fit(run: Run, step: str, key: str, compute: Callable[[], TraitFit]) -> TraitFit:
+    """As `Run.remember`, but masked by a stream that only the trait's own data give.
 
     So even an unfinished output folder shows no person's values.
     """
 
     def masked(content: bytes) -> bytes:
-        stream = hashlib.shake_256("".join([step, *keys]).encode()).digest(len(content))
+        stream = hashlib.shake_256((step + key).encode()).digest(len(content))
         return (np.frombuffer(content, np.uint8) ^ np.frombuffer(stream, np.uint8)).tobytes()
 
     saved = run.remember(step, bytes, lambda: masked(encode_value(compute())))
-    return decode_value(masked(saved), list[TraitFit])
+    return decode_value(masked(saved), TraitFit)

@@ -28,7 +28,7 @@ from gwsieve.stages.model_file import (
     cohort_key,
     describe_background,
     read_model,
-    remember_fits,
+    remember_fit,
     write_model,
 )
 from gwsieve.variables import Variable
@@ -151,15 +151,21 @@ class Relatives:
         )
         per_trait = 2 * len(self._people.ids) + len(self._chosen)  # Each takes some 500 bytes.
         step = int(np.clip(_VALUES_AT_ONCE // per_trait, 1, _MOST_TRAITS_AT_ONCE))
-        found: dict[str, TraitFit] = {}
         keys = list(traits)
+        unsaved: dict[str, TraitFit] = {}
+
+        def fit(place: int) -> TraitFit:
+            if keys[place] not in unsaved:
+                some = keys[place : place + step]
+                fits = self._fit_together([traits[key] for key in some])
+                unsaved.update(zip(some, fits, strict=True))
+            return unsaved.pop(keys[place])
+
         with self._passes(_PASSES + _PASSES_PER_TRAIT * len(keys)):
-            for start in range(0, len(keys), step):
-                some = keys[start : start + step]
-                fit = partial(self._fit_together, [traits[key] for key in some])
-                fits = remember_fits(self._run, f"mixed-{start}", some, fit)
-                found |= zip(some, fits, strict=True)
-        return found
+            return {
+                key: remember_fit(self._run, f"mixed-{place}", key, partial(fit, place))
+                for place, key in enumerate(keys)
+            }
 
     def _fit_together(self, traits: Sequence[Callable[[], Stratum]]) -> list[TraitFit]:
         working, trends = [], []

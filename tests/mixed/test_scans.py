@@ -17,7 +17,7 @@ from gwsieve.genotypes.packing import pack
 from gwsieve.genotypes.protocol import VARIANT_SCHEMA, Batch
 from gwsieve.simulate.writers import write_bed, write_vcf
 from gwsieve.stages import relatives
-from gwsieve.stages.model_file import load_model, write_model
+from gwsieve.stages.model_file import load_model, remember_fit, write_model
 
 N = 600
 
@@ -175,6 +175,21 @@ def test_an_interrupted_run_keeps_its_fit_masked(scan, whole, default, tmp_path,
     pd.testing.assert_frame_equal(scan(bfile=whole, out=tmp_path).table, default.table)
     assert json.loads((tmp_path / "run.json").read_text())["n_background_markers"] > 900
     assert "heritability" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_that_saved_some_of_a_groups_fits_makes_the_rest(scan, whole, tmp_path, monkeypatch):
+    def interrupt_second(run, step, *rest):
+        if step != "mixed-0":
+            raise KeyboardInterrupt
+        return remember_fit(run, step, *rest)
+
+    both = {"bfile": whole, "pheno_name": "y0,y1", "region": "2"}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(relatives, "remember_fit", interrupt_second)
+        scan(out=tmp_path, **both)
+    assert sum("mixed" in str(path) for path in tmp_path.rglob("*.private")) == 1
+    continued = scan(out=tmp_path, **both).table
+    pd.testing.assert_frame_equal(continued, scan(**both).table, check_exact=True)
 
 
 def test_a_cluster_gives_the_same_table(scan, whole, monkeypatch):
