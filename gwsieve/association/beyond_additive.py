@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, on_score_scale, project_off, restrict_basis
 from gwsieve.stats.tails import normal_log_p
-from gwsieve.variables import standardise
 
 _NOISE = 1e-8
 _TAIL_ERROR = 0.1  # In log p.
@@ -46,13 +46,14 @@ class AddedTerms:
     def __init__(self, null: NullModel, dosage: Floats | Singles, n_variants: int = 0) -> None:
         called = ~np.isnan(dosage)
         self._null, copies = null.take(called), dosage[called].astype(float)
-        covariates = null.basis[: len(null.basis) - n_variants]
+        self._covariates = null.basis[: len(null.basis) - n_variants]
+        self._called, self._copies = called, copies
         given = replace(self._null, directions=()).given(copies[None])
         self._basis, self._fit = given.basis, copy.copy(given.regression)
         self._fit.residual = given.less_polygenic()
-        self._adjusted = project_off(restrict_basis(covariates, called), copies)
         self._heterozygous = 1 - np.abs(copies - 1)
-        self._exhausted = self._fit.residual.std() <= _NOISE * self._null.residual.std()
+        self._spread = _root_mean_square(self._fit.residual)
+        self._exhausted = self._spread <= _NOISE * _root_mean_square(self._null.residual)
 
     def dominance(self) -> float:
         het, calibration = self._heterozygous, self._null.calibration
@@ -85,6 +86,17 @@ class AddedTerms:
             weights[TIME] += sum(weights.values()) / 2 or 1
         return {name: (self.interaction(name), weight) for name, weight in weights.items()}
 
+    @cached_property
+    def _adjusted(self) -> Floats:
+        return project_off(restrict_basis(self._covariates, self._called), self._copies)
+
+    @cached_property
+    def _shape(self) -> tuple[float, float]:
+        """The residual's skew and excess kurtosis."""
+        noise = self._fit.residual / self._spread
+        squares = noise * noise
+        return float(squares @ noise) / len(noise), float(squares @ squares) / len(noise) - 3
+
     def _smoother(self, directions: Sequence[Direction]) -> Smoother:
         shapes = [self._heterozygous, self._fit.fitted**2, *(d.values**2 for d in directions)]
         return Smoother(self._basis, shapes)
@@ -99,26 +111,30 @@ class AddedTerms:
         weights = np.array([direction.weight for direction in directions] or [1])
         added, residual = on_score_scale(fit, fit.leave(terms))
         spread = np.sqrt(fit.variance).mean() if binary else 1
-        new = added.std(axis=1) > 1e-4 * terms.std(axis=1) * spread
+        sizes = _root_mean_square(added)
+        new = sizes > 1e-4 * _root_mean_square(terms) * spread
         added = added[new]
-        z = added @ residual / np.linalg.norm(added, axis=1) / (1 if binary else residual.std())
+        z = added @ residual / (sizes[new] * len(residual) ** 0.5 * (1 if binary else self._spread))
         if not binary and np.any(np.abs(z - shift) > _PLAINLY_NOTHING):
             z = _smoothed_z(added, residual, self._smoother(directions))
         z = (z - shift) / np.sqrt(inflation)
-        if self._null.trait.kind == "quantitative" and _nearly_normal(z, added, residual):
+        if self._null.trait.kind == "quantitative" and _nearly_normal(z, added, *self._shape):
             log_p = normal_log_p(z)
         else:
             log_p = score_log_p(z, added, residual, fit.fitted)
         return combine_log_p(log_p[:, None], weights[new])[0]
 
 
-def _nearly_normal(z: Floats, terms: Floats, residual: Floats) -> bool:
+def _root_mean_square(rows: Floats) -> Floats:
+    return np.sqrt(np.vecdot(rows, rows) / rows.shape[-1])
+
+
+def _nearly_normal(z: Floats, terms: Floats, skew: float, excess: float) -> bool:
     """Whether skew and kurtosis, by Edgeworth's series, leave every normal tail about right."""
-    noise, squares = standardise(residual), terms * terms
-    lengths, powers = squares.sum(axis=1), noise * noise
-    skew = np.mean(powers * noise) * np.vecdot(squares, terms) / lengths**1.5
-    excess = (np.mean(powers * powers) - 3) * np.vecdot(squares, squares) / lengths**2
-    error = np.abs(skew * z**3) / 6 + np.abs(excess) * z**4 / 24
+    squares = terms * terms
+    lengths = squares.sum(axis=1)
+    error = np.abs(skew * np.vecdot(squares, terms) * z**3) / (6 * lengths**1.5)
+    error += np.abs(excess) * np.vecdot(squares, squares) * z**4 / (24 * lengths**2)
     return bool(np.all(error < _TAIL_ERROR))
 
 

@@ -26,7 +26,7 @@ class Recheck:
         def spread(rows: list[np.ndarray]) -> Singles:
             placed = np.zeros((len(rows), n_samples), np.float32)
             for target, row in zip(placed, rows, strict=True):
-                target[columns] = row
+                target[columns] = np.asarray(row, np.float32)  # Casting as it goes is slower.
             return placed
 
         squares = null.residual**2 / np.mean(null.residual**2)

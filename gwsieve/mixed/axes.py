@@ -18,6 +18,7 @@ _COUNTS = (0, 16, 64, 128, 256, 512)
 _FINE_SPREAD = 0.012
 _CHEAP_VALUES, _MOST_VALUES = 2**19, 2**24  # Axes times samples.
 _ROUGH_STEPS = 4
+_PLAINLY_LARGER = 1.25
 
 
 def axes_needed(spectrum: Spectrum, ratio: float) -> int:
@@ -76,6 +77,12 @@ class Axes:
     @classmethod
     def of(cls, markers: Markers, space: Space, vectors: Singles) -> Axes:
         return cls(vectors, markers.sums(space.lift(vectors)))
+
+    def standing_out(self, equal: Singles) -> Axes:
+        """Those plainly larger than the least. The rest would not speed a solve."""
+        sizes = self.loadings**2 @ equal
+        kept = sizes > _PLAINLY_LARGER * sizes.min(initial=np.inf)
+        return Axes(self.vectors[kept], self.loadings[kept])
 
     def inverse(self, variances: Singles) -> Singles:
         """The inverse of what V is on the axes."""

@@ -116,11 +116,9 @@ class _Fit:
     def prepare_solves(self) -> None:
         """K's leading axes speed the solves. Enough of them tell each variant's ratio too."""
         self.n_axes = axes_needed(self.spectrum, self.ratio)
-        if self.n_axes > LANES:
-            self.axes = self._rough_axes(self.space.equal, _MOST_PRECONDITIONING_AXES)
-        else:
-            self.axes = self.kinship.axes
-        equal = self.space.equal
+        equal, is_many = self.space.equal, self.n_axes > LANES
+        axes = self._rough_axes(equal, _MOST_PRECONDITIONING_AXES) if is_many else self.kinship.axes
+        self.axes = axes.standing_out(equal)
         self._start_from(equal * np.float32(self.ratio), self.krylov.ridge(equal, self.ratio))
         del self.krylov  # Its vectors are large.
 
@@ -133,10 +131,14 @@ class _Fit:
             # The others stand in for this chromosome's share of the relatives' likeness.
             self.variances[row] = variances * others * (self.used.sum() / max(others.sum(), 1))
 
-    def _solve(self, row: int, right: Singles, tolerance: float, start: Ridge | None) -> Steps:
+    def _solve(
+        self, row: int, right: Singles, tolerance: float, start: Ridge | None, scored: bool
+    ) -> Steps[Ridge]:
         variances = self.variances[row]
         precondition = self.axes.preconditioner(variances, self.squares)
-        return (yield from solve(self.space, variances, right, precondition, tolerance, start))
+        return (
+            yield from solve(self.space, variances, right, precondition, tolerance, start, scored)
+        )
 
     def try_adapting(self) -> Steps[bool]:
         """Let the markers' variances differ, if the data speak for that."""
@@ -153,14 +155,14 @@ class _Fit:
             _, self.variances[row] = yield from self._round(row)
 
     def _solve_roughly(self, row: int) -> Steps[Ridge]:
-        start = self.solutions[row]
-        self.solutions[row] = yield from self._solve(row, self.response, _ROUND_TOLERANCE, start)
+        steps = self._solve(row, self.response, _ROUND_TOLERANCE, self.solutions[row], scored=True)
+        self.solutions[row] = yield from steps
         return self.solutions[row]
 
     def _round(self, row: int) -> Steps[tuple[float, Singles]]:
         """Solve roughly, and give `adapt_variances` for that."""
         solution, used = (yield from self._solve_roughly(row)), self.variances[row] > 0
-        scale = np.sqrt(self.space.equal[used] * self.used.sum() / used.sum())
+        scale = np.sqrt(self.space.equal[used] * np.float32(self.used.sum() / used.sum()))
         gain, relative = adapt_variances(
             self.spectrum,
             self.variances[row][used] / scale**2,
@@ -184,7 +186,7 @@ class _Fit:
         self.probe_rows = np.r_[self.markers.chromosomes[chosen], np.full(len(noise), -1)]
 
         def left(row: int, right: Singles, tolerance: float, start: Ridge | None) -> Steps[Singles]:
-            return (yield from self._solve(row, right, tolerance, start)).left
+            return (yield from self._solve(row, right, tolerance, start, scored=False)).left
 
         starts, self.solutions = self.solutions, []  # Each is freed as its solve ends.
         return [left(row, self.response, tolerance, starts[row]) for row in self.rows] + [

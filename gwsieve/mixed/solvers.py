@@ -13,6 +13,7 @@ from gwsieve.mixed.passes import Steps
 
 _MOST_ITERATIONS = 500
 _SMALL_CHANGE = 0.1
+_PLAINLY = 0.5  # Of the tolerance: the error, if a step shrinks it as the one before did.
 _RANK_TOLERANCE = 1e-6  # Of a squared length: well over float32's rounding.
 
 
@@ -99,17 +100,19 @@ def solve(
     right: Singles,
     precondition: Callable[[Singles], Singles],
     tolerance: float,
-    start: Ridge | None = None,
+    start: Ridge | None,
+    scored: bool,
 ) -> Steps[Ridge]:
     """Fit `right` by ridge regression, which leaves V⁻¹·right, to about `tolerance` of its length.
 
     Conjugate gradients run on the markers' effects. There a preconditioner can allow for each
-    marker's own variance, so the steps do not grow in number with the samples.
+    marker's own variance, so the steps do not grow in number with the samples. Unless the fit is
+    to be `scored`, a last step that plainly suffices is not checked, and the scores are empty.
     """
     if start is None:
         start = Ridge(np.zeros_like(variances), right, (yield from space.sums(right)))
     effects, left, scores = start
-    if effects[variances == 0].any():
+    if np.any((variances == 0) & (effects != 0)):
         effects = effects * (variances > 0)
         left = right - (yield from space.combination(effects))
         scores = yield from space.sums(left)
@@ -119,13 +122,15 @@ def solve(
         gradient = scores - penalties * effects
         guess = precondition(gradient)
         earlier, size = size, float(guess @ gradient)
-        if size <= tolerance**2 * float(left @ left):
+        if size <= (goal := tolerance**2 * float(left @ left)):
             return Ridge(effects, left, scores.copy())
         direction = guess + size / earlier * direction
         fitted = yield from space.combination(direction)
         step = size / float(fitted @ fitted + direction @ (penalties * direction))
         change = step * fitted
         effects, left = effects + step * direction, left - change
+        if not scored and 0 < size * (size / earlier) < _PLAINLY**2 * goal:
+            return Ridge(effects, left, scores[:0])
         if change @ change > _SMALL_CHANGE**2 * (left @ left):
             scores = yield from space.sums(left)
         else:  # Rounding `left` anew could hide the last steps.

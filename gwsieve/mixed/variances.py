@@ -4,10 +4,12 @@ Variances here are relative to the noise's, for markers scaled so that equal one
 h² / (1 − h²).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from gwsieve.arrays import Floats
 
@@ -75,7 +77,7 @@ class Spectrum:
             precision = own / max(1 - ratio * own, 1e-3)
             too_few = ratio * own < 1 - np.mean(1 / (1 + variances * precision))
             low, high = (ratio, high) if too_few else (low, ratio)
-        return precision, inverse.sum()
+        return precision, float(inverse.sum())
 
 
 def adapt_variances(
@@ -93,7 +95,7 @@ def adapt_variances(
     normals gains over one.
     """
     precision, trace = spectrum.precision(variances)
-    z = (scores + effects * precision) / np.sqrt(precision * squares / trace)
+    z = (scores + effects * precision) / math.sqrt(precision * squares / trace)
     gain, wanted = _fit_prior(z, genetic * precision * trace / squares)
     return gain, np.sqrt(variances * wanted / precision)
 
@@ -116,6 +118,9 @@ def _fit_prior(z: Floats, signal: float) -> tuple[float, Floats]:
     fits = np.logaddexp(*parts(steps, slice(None))) @ counts
     best = int(fits.argmax())
     gain = fits[best] - log_density(steps, signal) @ counts
-    among_few, among_rest = parts(z, best)
-    chance = 1 / (1 + np.exp(among_rest - among_few))
-    return float(gain), 1 / (chance / (1 + wide[best]) + (1 - chance) / (1 + narrow[best])) - 1
+    # Their log odds are linear in z².
+    at_zero, at_one = np.subtract(*parts(np.arange(2.0), best)).tolist()
+    chance = expit(at_zero + (at_one - at_zero) * z**2)
+    few, rest = wide[best].item(), narrow[best].item()
+    of_few, of_rest = chance / (1 + few), (1 - chance) / (1 + rest)
+    return float(gain), (of_few * few + of_rest * rest) / (of_few + of_rest)

@@ -58,7 +58,7 @@ def calibrate_traits(run: Run, inputs: Inputs, models: Models, step: int) -> lis
         return [Calibration()] * len(models.cohorts)
     people, (order, chunks) = People.of(inputs, background), _plan(background, markers)
     # Each task sets up its traits' sums, so with many traits it takes many chunks.
-    per_task = -(-len(models.cohorts) // _TRAITS_PER_CHUNK)
+    per_task = max(len(models.cohorts) // _TRAITS_PER_CHUNK, 1)
     runs = [
         own[start : start + per_task]
         for own in (list(same) for _, same in groupby(chunks, attrgetter("sample_set")))
