@@ -2,7 +2,7 @@
 
 The cohort has two populations and sibships. Its traits come from the odd chromosomes, so the even
 ones show each tool's level. Peers are found on the path as bolt, regenie and ldak; one that is
-absent is skipped. Each runs once, as whole processes with two threads, and gwsieve after each.
+absent is skipped. Each runs once, as whole processes with two threads, and gwsieve around each.
 """
 
 import shutil
@@ -113,13 +113,13 @@ def main(
         lambda out: run((*GWSIEVE, "simulate", *size, *COHORT, *TRAITS, "--out", out)),
     )
     traits = [f"y{number}" for number in range(1, n_traits + 1)]
-    ours, our_costs, found = gwsieve(data, data / "gwsieve", traits), [], {}
+    ours, found = gwsieve(data, data / "gwsieve", traits), {}
     cost_of(gwsieve(data, data / "gwsieve", traits[:1]))  # Compiles, and fills the page cache.
+    our_costs = [cost_of(ours)]
     for name in filter(shutil.which, peers or PEERS):
         tool = PEERS[name](data, data / name, traits)
         found[name] = tool, cost_of(tool)
         our_costs.append(cost_of(ours))
-    our_costs = our_costs or [cost_of(ours)]
     usual = Cost(statistics.median(c.seconds for c in our_costs), our_costs[0].gigabytes)
     print("| Tool | Seconds | GB | Ratio | Mean χ², null | Hits |\n|---|---|---|---|---|---|")
     for name, (tool, cost) in {"gwsieve": (ours, usual), **found}.items():
