@@ -82,7 +82,7 @@ def _n_probes(space: Space) -> int:
 
 def _probes(kinship: Kinship) -> list[Lanczos]:
     """They show K's spectrum, which a trait's few rows of its own do not change."""
-    space, rng = kinship.space, np.random.default_rng([kinship.panel.seed, 4])
+    space, rng = kinship.space, np.random.default_rng([kinship.seed, 4])
     probes = space.random(rng, min(8 * _n_probes(space), 2 * LANES) - 1)
     return [Lanczos(space, probe, keep=False) for probe in probes]
 

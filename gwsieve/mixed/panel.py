@@ -42,7 +42,9 @@ class Panel:
         """K in that space. Traits with equal arguments get the same one."""
         weights = np.ones(len(self.places)) if variance is None else variance
         key = hashlib.sha256(np.vstack([weights, basis])).digest()
-        return self._kinships.get(key, lambda: Kinship(self, self.space(basis, variance)))
+        return self._kinships.get(
+            key, lambda: Kinship(self.markers, self.space(basis, variance), self._axes, self.seed)
+        )
 
     @property
     def has_many_segments(self) -> bool:
@@ -62,19 +64,19 @@ class Panel:
     def kin(self) -> Kin:
         rng = np.random.default_rng([self.seed, 3])
         n_segments = len(self.places) / self._samples_per_segment
-        return find_kin(self.markers, self.space(), self.axes, n_segments, rng)
+        return find_kin(self.markers, self.space(), self._axes, n_segments, rng)
 
     @cached_property
     def _samples_per_segment(self) -> float:
         """It is the variance of the eigenvalues beyond the first few."""
         space, rng = self.space(), np.random.default_rng([self.seed, 2])
-        probes = space.orthonormal(space.random(rng, LANES), self.axes)
+        probes = space.orthonormal(space.random(rng, LANES), self._axes)
         products = space.lower(self.markers.products(space.lift(probes), self._equal))
         variances = np.vecdot(products, products) - np.vecdot(products, probes) ** 2
         return max(float(variances.mean()), 1e-9) if len(probes) else len(self.places)
 
     @cached_property
-    def axes(self) -> Singles:
+    def _axes(self) -> Singles:
         """The first few axes of relatedness."""
         rng = np.random.default_rng([self.seed, 1])
         return rough_axes(self.markers, self.space(), self._equal, LANES, rng)
@@ -91,13 +93,15 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Kinship:
-    """K, for equal variances, in one `space` of the `panel`'s samples."""
+    """K, for equal variances, in one `space` of a panel's samples."""
 
-    panel: Panel
+    markers: Markers
     space: Space
+    panel_axes: Singles
+    seed: int
 
     @cached_property
     def axes(self) -> Axes:
         """The panel's, as far as they lie in the space."""
-        vectors = self.space.orthonormal(self.panel.axes * self.space.spread)
-        return Axes.of(self.panel.markers, self.space, vectors)
+        vectors = self.space.orthonormal(self.panel_axes * self.space.spread)
+        return Axes.of(self.markers, self.space, vectors)
