@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import batched
 from typing import Any
 
 import dask.threaded
 
 from gwsieve.engine.backend import Function, perform
+
+_TASKS_PER_THREAD = 4  # In a round over kept values: enough that the threads finish together.
 
 
 class Threads:
@@ -34,7 +37,8 @@ class Threads:
     keep = submit
 
     def together(self, kept: Sequence[Future], most: int) -> list[list[int]]:
-        return [[index] for index in range(len(kept))]
+        size = min(max(len(kept) // (_TASKS_PER_THREAD * self._n_threads), 1), most)
+        return list(map(list, batched(range(len(kept)), size, strict=False)))
 
     def submit_beside(
         self, function: Function, shared: Sequence[Any], kept: Sequence[Future]
