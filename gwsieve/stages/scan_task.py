@@ -67,9 +67,10 @@ def _pieces(batch: Batch, analysis: Analysis) -> Iterator[tuple[int, Batch]]:
     )
     groups = np.array([analysis.group(name) for name in names])[codes]
     changes = np.flatnonzero(np.diff(kinds) | np.diff(groups)) + 1
-    cuts = np.linspace(0, len(kinds), -(-len(kinds) // _MOST_AT_ONCE) + 1, dtype=int)
-    for start, stop in pairwise(np.union1d(cuts, changes).tolist()):
-        yield int(kinds[start]), batch[start:stop]
+    for first, end in pairwise([0, *changes, len(kinds)]):
+        cuts = np.linspace(first, end, -((first - end) // _MOST_AT_ONCE) + 1, dtype=int)
+        for start, stop in pairwise(cuts.tolist()):
+            yield int(kinds[start]), batch[start:stop]
 
 
 def p_value(log_p: np.ndarray) -> np.ndarray:
