@@ -124,6 +124,10 @@ def standardise(values: Floats) -> Floats:
     return centred / np.where(spread > 0, spread, 1.0)
 
 
+def root_mean_square(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(rows, rows) / rows.shape[-1])
+
+
 def design_matrix(variables: Sequence[Variable], n_samples: int) -> Design:
     """Encode categories as indicators of all levels but the first, and drop redundant columns."""
     widths = [1 if v.levels is None else max(len(v.levels) - 1, 1) for v in variables]

@@ -18,6 +18,7 @@ from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, on_score_scale, project_off, restrict_basis
 from gwsieve.stats.tails import normal_log_p
+from gwsieve.variables import root_mean_square
 
 _NOISE = 1e-8
 _TAIL_ERROR = 0.1  # In log p.
@@ -52,8 +53,8 @@ class AddedTerms:
         self._basis, self._fit = given.basis, copy.copy(given.regression)
         self._fit.residual = given.less_polygenic()
         self._heterozygous = 1 - np.abs(copies - 1)
-        self._spread = _root_mean_square(self._fit.residual)
-        self._exhausted = self._spread <= _NOISE * _root_mean_square(self._null.residual)
+        self._spread = root_mean_square(self._fit.residual)
+        self._exhausted = self._spread <= _NOISE * root_mean_square(self._null.residual)
 
     def dominance(self) -> float:
         het, calibration = self._heterozygous, self._null.calibration
@@ -111,8 +112,8 @@ class AddedTerms:
         weights = np.array([direction.weight for direction in directions] or [1])
         added, residual = on_score_scale(fit, fit.leave(terms))
         spread = np.sqrt(fit.variance).mean() if binary else 1
-        sizes = _root_mean_square(added)
-        new = sizes > 1e-4 * _root_mean_square(terms) * spread
+        sizes = root_mean_square(added)
+        new = sizes > 1e-4 * root_mean_square(terms) * spread
         added = added[new]
         z = added @ residual / (sizes[new] * len(residual) ** 0.5 * (1 if binary else self._spread))
         if not binary and np.any(np.abs(z - shift) > _PLAINLY_NOTHING):
@@ -123,10 +124,6 @@ class AddedTerms:
         else:
             log_p = score_log_p(z, added, residual, fit.fitted)
         return combine_log_p(log_p[:, None], weights[new])[0]
-
-
-def _root_mean_square(rows: Floats) -> Floats:
-    return np.sqrt(np.vecdot(rows, rows) / rows.shape[-1])
 
 
 def _nearly_normal(z: Floats, terms: Floats, skew: float, excess: float) -> bool:

@@ -11,6 +11,7 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.stats.regressions import project_off
 from gwsieve.stats.tails import Cumulants
 from gwsieve.sums.layout_kernels import in_steps
+from gwsieve.variables import root_mean_square
 
 TIME = "time"
 
@@ -70,7 +71,7 @@ class ScoreColumns:
         lots = np.random.default_rng(0).random(len(residual), np.float32)
         for some in _batches(chain(products, null.timed_residuals)):
             projected = project_off(basis, some)
-            projected /= np.sqrt(np.vecdot(projected, projected) / len(residual))[:, None]
+            projected /= root_mean_square(projected)[:, None]
             yield from in_steps(projected, lots)
 
 

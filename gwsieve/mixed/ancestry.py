@@ -7,6 +7,7 @@ from gwsieve.kernels.lanes import LANES
 from gwsieve.mixed.axes import leading_axes
 from gwsieve.mixed.panel import Panel
 from gwsieve.stats.regressions import project_off
+from gwsieve.variables import root_mean_square
 
 _COMPONENT_STEPS, _SPARE_COMPONENTS = 10, 6
 _PLAIN_TREND = 20.0  # A χ² with one degree of freedom.
@@ -38,7 +39,7 @@ def ancestry_trends(panel: Panel, common: Floats, basis: Floats, residual: Float
     space, axes = kinship.space, kinship.axes
     left = project_off(basis, axes.vectors)
     chi_squares = (left @ residual) ** 2 / (left**2 @ residual**2 + _TINY)
-    sizes = axes.loadings**2 @ space.equal
+    sizes = axes.sizes(space.equal)
     # Along a large axis, a trend too weak to show any heritability would still inflate a scan.
     harmful = sizes * chi_squares > _HARMLESS * len(residual)
     stands_out = sizes > _STANDS_OUT * sizes.min(initial=panel.largest_by_chance)
@@ -64,9 +65,9 @@ def shared_likeness(panel: Panel, basis: Floats, ends: tuple[Ints, Ints]) -> tup
     for own in chosen:
         counts = panel.markers.counts(own)[:, panel.places]
         adjusted = np.array([project_off(basis, row.astype(float)) for row in counts], np.float32)
-        spreads = np.sqrt(np.vecdot(adjusted, adjusted) / n_samples)
+        spreads = root_mean_square(adjusted)
         adjusted *= ((spreads > 0.1) / np.maximum(spreads, 0.1))[:, None]
-        sets.append(adjusted / np.float32(np.sqrt(max(np.sum(spreads > 0.1), 1))))
+        sets.append(adjusted / np.float32(np.sqrt(max(int(np.sum(spreads > 0.1)), 1))))
 
     def overlap(one: np.ndarray, other: np.ndarray) -> float:
         diagonals = np.einsum("ms,ms->s", one, one) @ np.einsum("ms,ms->s", other, other)

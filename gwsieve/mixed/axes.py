@@ -78,9 +78,13 @@ class Axes:
     def of(cls, markers: Markers, space: Space, vectors: Singles) -> Axes:
         return cls(vectors, markers.sums(space.lift(vectors)))
 
+    def sizes(self, variances: Singles) -> Singles:
+        """K along each axis, which is near its eigenvalue."""
+        return self.loadings**2 @ variances
+
     def standing_out(self, equal: Singles) -> Axes:
         """Those plainly larger than the least. The rest would not speed a solve."""
-        sizes = self.loadings**2 @ equal
+        sizes = self.sizes(equal)
         kept = sizes > _PLAINLY_LARGER * sizes.min(initial=np.inf)
         return Axes(self.vectors[kept], self.loadings[kept])
 

@@ -19,7 +19,8 @@ from gwsieve.mixed.variances import Spectrum, adapt_variances
 _NEGLIGIBLE_INFLATION = 0.002
 # Quadrature goes on to the next of these ratios, h² / (1 − h²), if a trait's is over the last.
 _TOLERANCE_AT_RATIO = {0.25: 2e-4, 1.0: 2e-4, 4.0: 1e-3}
-_ROUNDS = 2  # After one, what the whole genome's fit saw of a chromosome adds 2% to a χ² of 30.
+# With only one, what the whole genome's fit saw of a chromosome would add 2% to a χ² of 30.
+_ROUNDS = 2
 _LEAST_GAIN = 20.0  # In log likelihood. Linked markers count their evidence several times.
 _ROUND_TOLERANCE, _TOLERANCE = 0.1, 0.015
 _FINE_TOLERANCE = 0.003  # Where a few axes hold much of each variant, errors gather on them too.

@@ -1,5 +1,6 @@
 """The scan of one block: read it, test it for some traits, and return its rows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -68,7 +69,7 @@ def _pieces(batch: Batch, analysis: Analysis) -> Iterator[tuple[int, Batch]]:
     groups = np.array([analysis.group(name) for name in names])[codes]
     changes = np.flatnonzero(np.diff(kinds) | np.diff(groups)) + 1
     for first, end in pairwise([0, *changes, len(kinds)]):
-        cuts = np.linspace(first, end, -((first - end) // _MOST_AT_ONCE) + 1, dtype=int)
+        cuts = np.linspace(first, end, math.ceil((end - first) / _MOST_AT_ONCE) + 1, dtype=int)
         for start, stop in pairwise(cuts.tolist()):
             yield int(kinds[start]), batch[start:stop]
 
