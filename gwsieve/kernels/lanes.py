@@ -2,7 +2,7 @@
 
 Plain numba loops keep a short accumulator in memory. These intrinsics use LLVM's vector types
 instead, which compile for any instruction set. A row's width is part of its array's dtype.
-A row of half a vector's bytes, a `SHORT_ROW`, holds 16-bit integers instead.
+The functions on *shorts* take a row of one vector, or of half of one, as 16-bit integers.
 """
 
 from collections.abc import Callable
@@ -19,9 +19,6 @@ intrinsic: Callable[[Callable], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16  # One 64-byte cache line.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-SHORT_ROW = np.dtype(f"S{2 * LANES}")
-_SHORT_VECTOR = ir.VectorType(ir.IntType(16), LANES)
-_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 def zero_rows(shape: tuple[int, ...], width: int) -> np.ndarray:
@@ -40,8 +37,8 @@ def row_values(rows: np.ndarray) -> np.ndarray:
 
 class _Row(types.Type):
     def __init__(self, n_bytes: int) -> None:
-        self.vector = _SHORT_VECTOR if n_bytes == SHORT_ROW.itemsize else _VECTOR
-        self.n_vectors = max(n_bytes // (4 * LANES), 1)
+        self.vector = ir.VectorType(ir.FloatType(), min(n_bytes // 4, LANES))
+        self.n_vectors = n_bytes // 4 // self.vector.count
         super().__init__(f"Row({n_bytes})")
 
 
@@ -118,7 +115,7 @@ def _lane_by_lane(operation: str) -> Callable:
 
 @intrinsic
 def add(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
-    return left(left, right), _lane_by_lane("fadd" if left.vector is _VECTOR else "add")
+    return left(left, right), _lane_by_lane("fadd")
 
 
 @intrinsic
@@ -157,18 +154,6 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> tuple[A
 
 
 @intrinsic
-def add_steps(typing_context: Any, total: Any, steps: Any, counts: Any) -> tuple[Any, Callable]:
-    """``total + steps * counts``, for two single vectors and a short row."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, steps, counts = (builder.extract_value(row, 0) for row in args)
-        product = builder.fmul(steps, builder.sitofp(counts, _VECTOR), flags=["contract"])
-        return cgutils.pack_array(builder, [builder.fadd(total, product, flags=["contract"])])
-
-    return total(total, steps, counts), generate
-
-
-@intrinsic
 def accumulate(typing_context: Any, totals: Any, start: Any, row: Any) -> tuple[Any, Callable]:
     """Add a row to a flat float64 array from `start` on, unchecked."""
 
@@ -184,11 +169,14 @@ def accumulate(typing_context: Any, totals: Any, start: Any, row: Any) -> tuple[
 
 
 def _as_shorts(builder: Any, row: Any) -> Any:
-    return builder.bitcast(builder.extract_value(row, 0), _SHORTS)
+    vector = builder.extract_value(row, 0)
+    return builder.bitcast(vector, ir.VectorType(ir.IntType(16), 2 * vector.type.count))
 
 
-def _of_shorts(builder: Any, shorts: Any) -> Any:
-    return cgutils.pack_array(builder, [builder.bitcast(shorts, _VECTOR)])
+def _as_row(builder: Any, integers: Any) -> Any:
+    n_floats = integers.type.count * integers.type.element.width // 32
+    floats = builder.bitcast(integers, ir.VectorType(ir.FloatType(), n_floats))
+    return cgutils.pack_array(builder, [floats])
 
 
 @intrinsic
@@ -202,7 +190,7 @@ def to_shorts(typing_context: Any, even: Any, odd: Any, scale: Any) -> tuple[Any
             for row in args[:2]
         )
         joined = builder.or_(builder.and_(low, whole(0xFFFF)), builder.shl(high, whole(16)))
-        return _of_shorts(builder, joined)
+        return _as_row(builder, joined)
 
     return even(even, odd, types.float32), generate
 
@@ -210,9 +198,27 @@ def to_shorts(typing_context: Any, even: Any, odd: Any, scale: Any) -> tuple[Any
 @intrinsic
 def add_shorts(typing_context: Any, left: Any, right: Any) -> tuple[Any, Callable]:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _of_shorts(builder, builder.add(*(_as_shorts(builder, row) for row in args)))
+        return _as_row(builder, builder.add(*(_as_shorts(builder, row) for row in args)))
 
     return left(left, right), generate
+
+
+@intrinsic
+def add_pairs(typing_context: Any, total: Any, left: Any, right: Any) -> tuple[Any, Callable]:
+    """To each 32-bit integer of `total`, add the dot product of two pairs of shorts."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = builder.extract_value(args[0], 0)
+        whole = ir.VectorType(cgutils.int32_t, count := total.type.count)
+        wide = ir.VectorType(cgutils.int32_t, 2 * count)
+        products = builder.mul(*(builder.sext(_as_shorts(builder, row), wide) for row in args[1:]))
+        even, odd = (
+            builder.shuffle_vector(products, products, whole(list(range(first, 2 * count, 2))))
+            for first in (0, 1)
+        )
+        return _as_row(builder, builder.add(builder.bitcast(total, whole), builder.add(even, odd)))
+
+    return total(total, left, right), generate
 
 
 @intrinsic

@@ -1,6 +1,6 @@
 """The background markers' allele counts X, and their products with columns of numbers."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,19 +8,24 @@ import numpy as np
 
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import unpack
-from gwsieve.kernels.lanes import LANES, SHORT_ROW, row_values, zero_rows
+from gwsieve.kernels.lanes import LANES, row_values, zero_rows
 from gwsieve.mixed.markers_kernels import (
     SIDE,
     TABLE_ROWS,
     WORDS,
     Keys,
     Layers,
+    Totals,
     encode,
     round_to_layers,
+    step_of,
     sum_over_markers,
     sum_over_samples,
 )
 
+type Vectors = Sequence[np.ndarray] | np.ndarray
+
+PASS_VECTORS = 2 * LANES  # A pass for LANES or fewer takes two thirds of the time.
 SHARD_MARKERS = 65 * SIDE  # Not a power of two, whose strides would collide in the cache.
 
 
@@ -45,20 +50,20 @@ class Shard:
         columns = np.where(columns < 0, 4 * calls.shape[1], columns)
         encode(calls, columns, frequencies, keys, self._sample_keys, self._tiles, places)
 
-    def sums(self, columns: Layers, two: int) -> Singles:
+    def sums(self, columns: Layers, two: int) -> Totals:
         """Xᵀ·columns, two copies counting as `two`."""
-        sums = zero_rows((SIDE * self._tiles.shape[1],), LANES)
-        sum_over_samples(self._tiles, columns, two, _zero_table(), sums)
-        return row_values(sums)[: self._n_markers]
+        table, totals = _blank(columns, self._tiles.shape[1])
+        sum_over_samples(self._tiles, columns, two, table, totals)
+        return totals.view(np.int32)[: self._n_markers]
 
-    def combination(self, effects: Layers) -> Singles:
+    def combination(self, effects: Layers) -> Totals:
         """X·effects, whose rows cover every shard."""
-        starts, counts, steps = effects
+        starts, counts, strides = effects
         own = slice(*np.searchsorted(starts, [self._span.start, self._span.stop]))
-        layers = starts[own] - self._span.start, counts[own], steps[own]
-        sums = zero_rows((SIDE * len(self._tiles),), LANES)
-        sum_over_markers(self._tiles, layers, _zero_table(), sums)
-        return row_values(sums)[: len(self._sample_keys)]
+        layers = starts[own] - self._span.start, counts[own], strides[own]
+        table, totals = _blank(effects, len(self._tiles))
+        sum_over_markers(self._tiles, layers, table, totals)
+        return totals.view(np.int32)[: len(self._sample_keys)]
 
     def share_of(self, function: Callable, items: np.ndarray, n_markers: int, *rest: Any) -> Any:
         """``function(some, *rest)``, for the same share of `items` as this has of the markers."""
@@ -75,8 +80,10 @@ class Shard:
         return counts.reshape(len(places), SIDE * len(self._tiles))[:, : len(self._sample_keys)]
 
 
-def _zero_table() -> np.ndarray:
-    return zero_rows((TABLE_ROWS // 2,), LANES).view(SHORT_ROW)
+def _blank(columns: Layers, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
+    """A table and totals, as wide as these columns."""
+    width = columns[1].itemsize // 4
+    return zero_rows((TABLE_ROWS,), width), zero_rows((SIDE * n_tiles, 2), width)
 
 
 # Yields method(shard, *arguments) for each shard in turn, wherever that is kept.
@@ -112,25 +119,21 @@ class Markers:
     def __len__(self) -> int:
         return len(self.chromosomes)
 
-    def sums(self, vectors: Sequence[np.ndarray] | np.ndarray, two: int = 2) -> Singles:
+    def sums(self, vectors: Vectors, two: int = 2) -> Singles:
         """Xᵀ·vector for each one."""
-        found = np.empty((len(vectors), len(self)), np.float32)
-        for lanes, columns in _panels(vectors, two):
-            pieces = self.each_shard(Shard.sums, columns, two)
-            found[lanes] = np.vstack(list(pieces)).T[: len(found[lanes])]
-            self.on_pass()
-        return found
 
-    def combinations(self, effects: Sequence[np.ndarray] | np.ndarray) -> Singles:
+        def totals(columns: Layers) -> Totals:
+            return np.vstack(list(self.each_shard(Shard.sums, columns, two)))
+
+        return self._in_passes(totals, vectors, two, len(self))
+
+    def combinations(self, effects: Vectors) -> Singles:
         """X·effect for each one."""
-        found = np.empty((len(effects), self.n_samples), np.float32)
-        for lanes, columns in _panels(effects):
-            total = np.zeros((self.n_samples, LANES), np.float32)
-            for piece in self.each_shard(Shard.combination, columns):
-                total += piece
-            found[lanes] = total.T[: len(found[lanes])]
-            self.on_pass()
-        return found
+
+        def totals(columns: Layers) -> Totals:
+            return sum(self.each_shard(Shard.combination, columns))
+
+        return self._in_passes(totals, effects, 2, self.n_samples)
 
     def products(self, vectors: Singles, variances: Singles) -> Singles:
         """X·diag(variances)·Xᵀ·vector for each one."""
@@ -144,18 +147,23 @@ class Markers:
         """The minor allele counts of some markers, given in ascending order."""
         return np.vstack(list(self.each_shard(Shard.counts, markers)))
 
+    def _in_passes(
+        self, totals: Callable[[Layers], Totals], vectors: Vectors, two: int, size: int
+    ) -> Singles:
+        found = np.empty((len(vectors), size), np.float32)
+        for start in range(0, len(vectors), PASS_VECTORS):
+            some = np.ascontiguousarray(vectors[start : start + PASS_VECTORS], np.float32)
+            steps = np.array([step_of(vector, two) for vector in some])
+            own = found[start : start + PASS_VECTORS]
+            np.multiply(totals(_layers(some, steps, two)).T[: len(some)], steps[:, None], out=own)
+            self.on_pass()
+        return found
 
-def _panels(
-    vectors: Sequence[np.ndarray] | np.ndarray, two: int = 2
-) -> Iterator[tuple[slice, Layers]]:
-    """Yield LANES vectors at a time."""
-    for start in range(0, len(vectors), LANES):
-        some = np.ascontiguousarray(vectors[start : start + LANES], np.float32)
-        most = 2 * -(-some.shape[1] // SIDE)
-        starts, steps = np.empty(most, np.int64), zero_rows((most,), LANES)
-        counts = np.zeros((most, SIDE, LANES), np.int16)
-        used = round_to_layers(some, two, starts, counts, row_values(steps))
-        yield (
-            slice(start, start + LANES),
-            (starts[:used], counts[:used].view(SHORT_ROW), steps[:used]),
-        )
+
+def _layers(vectors: Singles, steps: Floats, two: int) -> Layers:
+    most, width = 2 * -(-vectors.shape[1] // SIDE), LANES if len(vectors) > LANES else LANES // 2
+    starts = np.empty(most, np.int64)
+    counts, strides = zero_rows((most, SIDE), width), zero_rows((most, 2), width)
+    shorts = (row_values(rows).view(np.int16) for rows in (counts, strides))
+    used = round_to_layers(vectors, steps, two, starts, *shorts)
+    return starts[:used], counts[:used], strides[:used]

@@ -12,8 +12,7 @@ from typing import Any
 
 from gwsieve.arrays import Singles
 from gwsieve.blas import limit_blas
-from gwsieve.kernels.lanes import LANES
-from gwsieve.mixed.markers import Markers
+from gwsieve.mixed.markers import PASS_VECTORS, Markers
 
 type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
 
@@ -21,7 +20,7 @@ _PASSES_AT_ONCE = 2  # The workers run one while the methods take in the other's
 
 
 def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
-    """Run the methods, LANES to a pass, and list what they return."""
+    """Run the methods, PASS_VECTORS to a pass, and list what they return."""
     waiting = enumerate(methods)
     queues: dict[Callable, deque] = {Markers.sums: deque(), Markers.combinations: deque()}
     results: dict[int, T] = {}
@@ -43,11 +42,13 @@ def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
     try:
         while True:
             # More than fit a pass take turns, so that few lanes idle at the end.
-            while sum(map(len, queues.values())) < 3 * LANES and (fresh := next(waiting, None)):
+            while sum(map(len, queues.values())) < 2 * PASS_VECTORS and (
+                fresh := next(waiting, None)
+            ):
                 advance(*fresh, None)
             product, queue = max(queues.items(), key=lambda item: len(item[1]))
-            if len(running) < _PASSES_AT_ONCE and len(queue) >= (LANES if running else 1):
-                served = [queue.popleft() for _ in range(min(LANES, len(queue)))]
+            if len(running) < _PASSES_AT_ONCE and len(queue) >= (PASS_VECTORS if running else 1):
+                served = [queue.popleft() for _ in range(min(PASS_VECTORS, len(queue)))]
                 running.add(threads.submit(serve, product, served))
             elif running:
                 finished = next(as_completed(running))
