@@ -33,6 +33,20 @@ def _weighted_squares(weights: Singles, profile: Singles) -> np.float32:
     return total
 
 
+@kernel(fastmath={"contract"})
+def _subtract_fit(weights: Singles, coefficients: Singles, basis: Singles, start: int) -> None:
+    """Four rows at a time, as storing the weights is the slow part."""
+    stop, last = start + len(weights), len(basis) - 1
+    for first in range(0, len(basis), 4):
+        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        k_a, k_b = coefficients[a], coefficients[b] * np.float32(b > a)
+        k_c, k_d = coefficients[c] * np.float32(c > b), coefficients[d] * np.float32(d > c)
+        r_a, r_b = basis[a, start:stop], basis[b, start:stop]
+        r_c, r_d = basis[c, start:stop], basis[d, start:stop]
+        for i in range(len(weights)):
+            weights[i] -= k_a * r_a[i] + k_b * r_b[i] + k_c * r_c[i] + k_d * r_d[i]
+
+
 @kernel()
 def residual_power_sums(
     dosages: Singles,
@@ -70,10 +84,7 @@ def residual_power_sums(
                 call = calls[sample]
                 coded = middle + (call - one) * (above if call > one else below)
                 weights[sample] = coded * analysed[sample]
-            for column in range(len(basis)):
-                coefficient, row = coefficients[test, column], basis[column, start:stop]
-                for sample in range(len(weights)):
-                    weights[sample] -= coefficient * row[sample]
+            _subtract_fit(weights, coefficients[test], basis, start)
             for sample in range(len(weights)):  # A missing call counts for nothing.
                 weights[sample] = weights[sample] if calls[sample] == calls[sample] else 0
             _add_powers(weights, sums[test, 0])

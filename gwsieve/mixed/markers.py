@@ -1,7 +1,9 @@
 """The background markers' allele counts X, and their products with columns of numbers."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -131,7 +133,8 @@ class Markers:
         """X·effect for each one."""
 
         def totals(columns: Layers) -> Totals:
-            return sum(self.each_shard(Shard.combination, columns))
+            pieces = iter(self.each_shard(Shard.combination, columns))
+            return reduce(operator.iadd, pieces, next(pieces).copy())
 
         return self._in_passes(totals, effects, 2, self.n_samples)
 

@@ -113,7 +113,7 @@ def step_of(vector: Singles, two: int) -> float:
     squares, count = 1e-60, 0
     for value in vector:
         squares, count = squares + np.float64(value) ** 2, count + (value != 0)
-    n_steps = min(_FINEST, _MOST_IN_TOTAL / two / max(count, 1))
+    n_steps = min(2 * _FINEST, _MOST_IN_TOTAL / max(count, 1)) / two
     return _power_of_two_over(math.sqrt(squares / max(count, 1)) / n_steps)
 
 
