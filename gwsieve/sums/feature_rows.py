@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from deflate import crc32
 
 from gwsieve.arrays import Bools, Bytes, Floats, Ints, Singles
 from gwsieve.kernels.lanes import LANES, row_values, zero_rows
@@ -116,12 +117,18 @@ class SharedRows:
     def __init__(
         self, features: Iterable[Sequence[np.ndarray]], columns: Ints, n_samples: int
     ) -> None:
-        distinct: dict[bytes, int] = {}
-        self._places = []
-        for own in features:
-            contents = (feature.astype(np.float32, copy=False).tobytes() for feature in own)
-            self._places.append(np.array([distinct.setdefault(c, len(distinct)) for c in contents]))
-        shared = [np.frombuffer(content, np.float32) for content in distinct]
+        shared: list[Singles] = []
+        by_checksum: dict[int, int] = {}
+
+        def place(feature: np.ndarray) -> int:
+            single = np.ascontiguousarray(feature, np.float32)
+            known = by_checksum.setdefault(crc32(single), len(shared))
+            if known < len(shared) and np.array_equal(shared[known], single):
+                return known
+            shared.append(single)
+            return len(shared) - 1
+
+        self._places = [np.array(list(map(place, own))) for own in features]
         self._rows = FeatureRows(shared, columns, n_samples)
 
     def class_sums(self, genotypes: Bytes | Singles) -> Iterator[ClassSums]:
