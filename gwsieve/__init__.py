@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gwsieve.table_tests.significance import significance_test
     from gwsieve.table_tests.survival import survival_test
 
-__version__ = "0.4.1"
+__version__ = "0.4.2"
 __all__ = [
     "InputError",
     "RunError",

@@ -71,8 +71,7 @@ class Kept:
     def map(self, function: Function, *arguments: Any) -> Iterator[Any]:
         """Yield ``function(value, *arguments)`` for each kept value, which it must not change.
 
-        The results come in the items' order, so their sum has the same bits wherever it ran.
-        `arguments` are sent to each worker once.
+        The results come in the items' order. `arguments` are sent to each worker once.
         """
         task = partial(_with_arguments, function)
         # An answer is taken to be as large as the question, and a task holds all of its answers.

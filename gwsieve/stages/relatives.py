@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 MOST_MARKERS = 100_000
 
 _VALUES_AT_ONCE, _MOST_TRAITS_AT_ONCE = 1_200_000, 16
-_PASSES, _PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 35, 20, 24  # Roughly, for the progress bar.
+_PASSES, _PASSES_PER_TRAIT, _PASSES_FOR_COMPONENTS = 32, 9, 24  # Roughly, for the progress bar.
 
 
 class Relatives:

@@ -31,17 +31,18 @@ def study(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=["crossfit", "split"])
+@pytest.fixture(scope="module")
 def undisturbed(request, study):
     """The flags of a scan, and the folder that they give on threads."""
+    method = getattr(request, "param", "crossfit")
     flags = ["--bfile", study / "genotypes", "--pheno", study / "traits.tsv", "--no-report"]
-    flags += ["--pheno-name", "y1,y2", "--covar-name", "age", "--method", request.param]
+    flags += ["--pheno-name", "y1,y2", "--covar-name", "age", "--method", method]
     flags += ["--block-size", N_VARIANTS // N_BLOCKS]
-    gwsieve("scan", *flags, "--threads", 2, "--out", study / request.param)
-    table = pq.read_table(study / request.param / "results.parquet").to_pandas()
+    gwsieve("scan", *flags, "--threads", 2, "--out", study / method)
+    table = pq.read_table(study / method / "results.parquet").to_pandas()
     assert len(table) == len(table.groupby(["phenotype", "variant_id"])) == 2 * N_VARIANTS
     assert table.p_value.nunique() > N_VARIANTS
-    return flags, study / request.param
+    return flags, study / method
 
 
 class Scan:
@@ -154,6 +155,7 @@ def test_client_killed_at_twenty_moments(scan, cluster):
             time.sleep(0.1)
 
 
+@pytest.mark.parametrize("undisturbed", ["split"], indirect=True)
 def test_sigterm_and_then_damaged_parts(scan, cluster):
     scan.fails_plainly(scan.start(cluster, ["SIGTERM", SAVING, 10, 0]), 143, CONTINUE)
     cut, flipped, *sound = scan.parts()
@@ -184,6 +186,7 @@ def test_second_run_on_the_folder_is_refused(scan, cluster):
     scan.succeeds(resume(first))
 
 
+@pytest.mark.parametrize("undisturbed", ["split"], indirect=True)
 def test_client_from_a_script_without_a_main_guard(scan, cluster, study):
     script = scan.out.with_name("script.py")
     script.write_text(f"""

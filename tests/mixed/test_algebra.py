@@ -34,13 +34,14 @@ def reml_heritability(x, e):
     return minimize_scalar(deviance, bounds=(0, 0.95)).x
 
 
+@pytest.mark.parametrize("count", [16, 19, 35])
 @pytest.mark.parametrize(("n_samples", "n_markers"), [(1, 1), (31, 33), (4_130, 70), (97, 260)])
-def test_products_equal_the_dense_ones(n_samples, n_markers):
+def test_products_equal_the_dense_ones(n_samples, n_markers, count):
     rng = np.random.default_rng(n_samples)
     calls = rng.binomial(2, rng.random((n_markers, 1)), (n_markers, n_samples))
     minor = np.where(calls.mean(axis=1, keepdims=True) > 1, 2 - calls, calls)
     markers = markers_of(calls)
-    vectors, effects = (rng.integers(-99, 99, (19, n)) / 64 for n in (n_samples, n_markers))
+    vectors, effects = (rng.integers(-99, 99, (count, n)) / 64 for n in (n_samples, n_markers))
     assert np.array_equal(markers.counts(np.arange(n_markers)), minor)
     assert np.array_equal(markers.sums(vectors), vectors @ minor.T)
     assert np.array_equal(markers.sums(vectors, two=4), vectors @ minor.T**2)
@@ -66,6 +67,24 @@ def test_sums_are_the_same_whichever_samples_share_a_tile():
     vectors = own * np.array([rng.normal(size=3_000), rng.standard_cauchy(3_000), np.ones(3_000)])
     alone = markers_of(calls[:, own]).sums(vectors[:, own])
     assert np.array_equal(markers_of(calls).sums(vectors), alone)
+
+
+def test_a_product_is_the_same_whichever_vectors_share_its_pass():
+    rng = np.random.default_rng(0)
+    markers = markers_of(rng.binomial(2, 0.3, (500, 500)))
+    vectors = np.vstack([rng.standard_cauchy((20, 500)), rng.normal(size=(20, 500))])
+    for product in markers.sums, markers.combinations:
+        assert np.array_equal(product(vectors), np.vstack([product([v]) for v in vectors]))
+
+
+@pytest.mark.parametrize("two", [2, 4])
+def test_the_sums_of_millions_of_samples_do_not_overflow(two):
+    n = 5_000_000
+    shard = Shard(slice(0, 1), np.zeros(n, np.uint64))
+    calls, rare, keys = pack(np.full((1, n), 2)), np.array([0.1]), np.zeros(1, np.uint64)
+    shard.write(np.arange(1), calls, np.arange(n), rare, keys)
+    markers = Markers(lambda method, *rest: [method(shard, *rest)], n, np.zeros(1, int))
+    assert markers.sums(np.full((1, n), 0.999), two)[0, 0] == pytest.approx(0.999 * two * n)
 
 
 def test_markers_are_the_same_in_whatever_order_and_batches_they_are_written():
