@@ -15,6 +15,7 @@ MODULES = (
     "significance",
     "calibration",
     "relatives",
+    "leaks",
     "power",
     "signals",
     "sets",

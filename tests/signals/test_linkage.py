@@ -48,6 +48,18 @@ def test_sums_give_what_least_squares_gives(form, n_samples):
         assert linkage.screen([0, 3])[0][row] == pytest.approx(250 * (1 - least / null.ssr), 1e-3)
 
 
+def test_a_copy_or_a_column_that_repeats_another_adds_nothing_to_what_is_given():
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.3, (5, 3_000)).astype(float)
+    calls[0] = calls[0] > 1  # It has no homozygote, so its two columns are one.
+    calls[1] = 2 - calls[2]
+    y = rng.normal(size=3_000) + calls[:3].T @ [0.3, 0, 0.2]
+    linkage = linkage_of(calls, y)
+    fit = sm.OLS(y, sm.add_constant(np.column_stack([*calls[:2], calls[1] == 1]))).fit()
+    assert linkage.deviance([0, 1, 2]) == pytest.approx(-3_000 * np.log(1 - fit.rsquared), 1e-5)
+    np.testing.assert_allclose(linkage.screen([2, 0, 1]), linkage.screen([0, 1]), atol=1e-5)
+
+
 def loci_of(calls, positions, chi_squares, covariates=(), models=None):
     linkage = linkage_of(calls, np.arange(calls.shape[1], dtype=float), covariates)
     models = models or ["additive"] * len(calls)
