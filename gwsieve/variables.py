@@ -128,6 +128,14 @@ def root_mean_square(rows: np.ndarray) -> np.ndarray:
     return np.sqrt(np.vecdot(rows, rows) / rows.shape[-1])
 
 
+def skew_and_excess(centred: Floats) -> tuple[float, float]:
+    """The third and fourth cumulants of values scaled to variance 1."""
+    squares = centred * centred
+    variance = float(squares.mean())
+    third, fourth = (float(squares @ each) / len(centred) for each in (centred, squares))
+    return third / variance**1.5, fourth / variance**2 - 3
+
+
 def design_matrix(variables: Sequence[Variable], n_samples: int) -> Design:
     """Encode categories as indicators of all levels but the first, and drop redundant columns."""
     widths = [1 if v.levels is None else max(len(v.levels) - 1, 1) for v in variables]

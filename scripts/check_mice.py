@@ -87,7 +87,8 @@ def gemma(folder: Path) -> pd.DataFrame:
 @click.command(help=__doc__)
 @click.argument("folder", type=Path)
 @click.argument("parts", nargs=-1, type=click.Choice(["real", *LEVELS]))
-def main(folder: Path, parts: tuple[str, ...]) -> None:
+@click.option("--seed", default=0, show_default=True)
+def main(folder: Path, parts: tuple[str, ...], seed: int) -> None:
     logging.disable(logging.WARNING)
     mice, failures = read_mice(folder), 0
     with threadpool_limits(1):
@@ -95,7 +96,8 @@ def main(folder: Path, parts: tuple[str, ...]) -> None:
             print(name)
             shares = LEVELS.get(name, {})
             scenario = Scenario(lambda rng, density: mice, shares, linked=LINKED, n_cohorts=ROUNDS)
-            for check in real_traits(folder) if name == "real" else null_rates(scenario, Run(name)):
+            run = Run(name, seed=seed)
+            for check in real_traits(folder) if name == "real" else null_rates(scenario, run):
                 print(f"  {check}", flush=True)
                 failures += not check.passed
     sys.exit(failures > 0)

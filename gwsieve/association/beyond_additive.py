@@ -18,7 +18,7 @@ from gwsieve.stats.combining import combine_log_p
 from gwsieve.stats.pools import score_log_p
 from gwsieve.stats.regressions import Cox, on_score_scale, project_off, restrict_basis
 from gwsieve.stats.tails import normal_log_p
-from gwsieve.variables import root_mean_square
+from gwsieve.variables import root_mean_square, skew_and_excess
 
 _NOISE = 1e-8
 _TAIL_ERROR = 0.1  # In log p.
@@ -93,10 +93,7 @@ class AddedTerms:
 
     @cached_property
     def _shape(self) -> tuple[float, float]:
-        """The residual's skew and excess kurtosis."""
-        noise = self._fit.residual / self._spread
-        squares = noise * noise
-        return float(squares @ noise) / len(noise), float(squares @ squares) / len(noise) - 3
+        return skew_and_excess(self._fit.residual)
 
     def _smoother(self, directions: Sequence[Direction]) -> Smoother:
         shapes = [self._heterozygous, self._fit.fitted**2, *(d.values**2 for d in directions)]

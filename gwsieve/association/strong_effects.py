@@ -13,7 +13,7 @@ from gwsieve.arrays import Bools, Floats
 from gwsieve.association.null_model import NullModel
 from gwsieve.stats.regressions import project_off, regress
 from gwsieve.stats.tails import Cumulants, normal_log_p, power_sums, three_classes, z_of_t
-from gwsieve.variables import standardise
+from gwsieve.variables import skew_and_excess, standardise
 
 _BEYOND_CHANCE = np.log(1e-9)  # So no level above this one is affected.
 _CLOSE = 0.97  # Of least squares' log p: a refit could then gain next to nothing.
@@ -53,7 +53,7 @@ def strong_log_p(
         variance = max(variance, term**2 @ squares)
     z = np.copysign(z_of_t(np.array([score]) / np.sqrt(variance * ratio), freedom), score)
     log_p, noise = normal_log_p(z)[0], standardise(noise)
-    skew, excess = np.mean(noise**3), np.mean(noise**4) - 3
+    skew, excess = skew_and_excess(noise)
     if len(noise) * (skew**2 / 6 + excess**2 / 24) < _NORMAL_UP_TO:
         return log_p
     classes = three_classes(power_sums(term[None]))

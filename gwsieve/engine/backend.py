@@ -31,8 +31,8 @@ class Backend(Protocol):
     def keep(self, function: Function, shared: Sequence[Any], item: Any) -> Any:
         """Like `submit`, but the result stays with its worker while the future is referred to."""
 
-    def together(self, kept: Sequence[Any], most: int) -> list[list[int]]:
-        """The indices of `kept`, in groups of at most so many that one task should take."""
+    def together(self, kept: Sequence[Any]) -> list[tuple[Sequence[Any], int]]:
+        """The futures that are kept in each place, and how many tasks should share them."""
 
     def submit_beside(self, function: Function, shared: Sequence[Any], kept: Sequence[Any]) -> Any:
         """Start ``function(*states, *values)``, with the values of the futures `kept`."""

@@ -1,7 +1,6 @@
 """Running tasks on a Dask cluster whose workers may come and go."""
 
 import logging
-import math
 import pkgutil
 import threading
 import time
@@ -99,18 +98,14 @@ class Cluster:
     def keep(self, function: Function, shared: Sequence[str], item: Any) -> Future:
         return self._submit(load_and_hold, (function, shared, item))
 
-    def together(self, kept: Sequence[Future], most: int) -> list[list[int]]:
-        """Each worker's values, shared out among its threads. Those not yet loaded go alone."""
+    def together(self, kept: Sequence[Future]) -> list[tuple[Sequence[Future], int]]:
+        """A task for each of a worker's threads. Values that are not yet loaded go alone."""
         with self._talking():
             holders = self._client.who_has(list(kept))
         by_worker = defaultdict(list)
         for index, future in enumerate(kept):
-            by_worker[min(holders.get(future.key) or [f"unloaded {index}"])].append(index)
-        groups = []
-        for worker, own in by_worker.items():
-            size = min(math.ceil(len(own) / self._threads.get(worker, 1)), most)
-            groups += [own[start : start + size] for start in range(0, len(own), size)]
-        return sorted(groups)
+            by_worker[min(holders.get(future.key) or [f"unloaded {index}"])].append(future)
+        return [(own, self._threads.get(worker, 1)) for worker, own in by_worker.items()]
 
     def submit_beside(
         self, function: Function, shared: Sequence[str], kept: Sequence[Future]

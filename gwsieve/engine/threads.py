@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import batched
 from typing import Any
 
 import dask.threaded
@@ -36,9 +35,8 @@ class Threads:
 
     keep = submit
 
-    def together(self, kept: Sequence[Future], most: int) -> list[list[int]]:
-        size = min(max(len(kept) // (_TASKS_PER_THREAD * self._n_threads), 1), most)
-        return list(map(list, batched(range(len(kept)), size, strict=False)))
+    def together(self, kept: Sequence[Future]) -> list[tuple[Sequence[Future], int]]:
+        return [(kept, _TASKS_PER_THREAD * self._n_threads)]
 
     def submit_beside(
         self, function: Function, shared: Sequence[Any], kept: Sequence[Future]

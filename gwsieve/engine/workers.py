@@ -1,16 +1,17 @@
 """Running tasks on Dask, with a bounded number in flight. One loop serves threads and clusters."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from dask.sizeof import sizeof
 from dask.system import CPU_COUNT
 
 from gwsieve.blas import limit_blas
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 # Per thread: one task running and two ready, so that none idles while a result is saved.
 TASKS_PER_THREAD = 3
 TASK_SECONDS = 1.5  # A task of several items hands back the rest once it has run this long.
-TASK_BYTES = 32 << 20
 
 
 class Workers:
@@ -69,27 +69,21 @@ class Kept:
         self._backend, self._futures = backend, futures
 
     def map(self, function: Function, *arguments: Any) -> Iterator[Any]:
-        """Yield ``function(value, *arguments)`` for each kept value, which it must not change.
+        """Yield ``function(values, *arguments)`` for groups of the kept values, in any order.
 
-        The results come in the items' order. `arguments` are sent to each worker once.
+        Each value is in one group, and must not be changed. `arguments` go to each worker once.
         """
         task = partial(_with_arguments, function)
-        # An answer is taken to be as large as the question, and a task holds all of its answers.
-        most = max(TASK_BYTES // max(sizeof(arguments), 1), 1)
-        groups = self._backend.together(self._futures, most)
+        groups: list[Sequence[Any]] = []
+        for futures, n_tasks in self._backend.together(self._futures):
+            groups += batched(futures, math.ceil(len(futures) / n_tasks), strict=False)
         with self._backend.share(arguments) as handle:
 
             def submit(indices: list[int]) -> Any:
-                kept = [self._futures[index] for index in groups[indices[0]]]
-                return self._backend.submit_beside(task, [handle], kept)
+                return self._backend.submit_beside(task, [handle], groups[indices[0]])
 
-            early: dict[int, Any] = {}
-            turn = 0
-            for number, results in _as_finished(self._backend, submit, len(groups), 1):
-                early.update(zip(groups[number], results, strict=True))
-                while turn in early:
-                    yield early.pop(turn)
-                    turn += 1
+            for _, result in _as_finished(self._backend, submit, len(groups), 1):
+                yield result
 
 
 def _as_finished(
@@ -129,7 +123,7 @@ def _while_time_lasts(function: Function, *arguments: Any) -> list[Any]:
 
 
 def _with_arguments(function: Function, arguments: tuple[Any, ...], *values: Any) -> list[Any]:
-    return [[function(value, *arguments) for value in values]]
+    return [function(values, *arguments)]
 
 
 @contextmanager

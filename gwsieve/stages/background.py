@@ -20,8 +20,9 @@ from gwsieve.genotypes.fetch import Source
 from gwsieve.genotypes.packing import pack
 from gwsieve.genotypes.protocol import Samples
 from gwsieve.memory import require_memory
-from gwsieve.mixed.markers import SHARD_MARKERS, Markers, Shard
+from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.markers_kernels import Keys
+from gwsieve.mixed.shards import SHARD_MARKERS, Shard
 from gwsieve.stages.background_markers import Background, Candidates, read_markers
 from gwsieve.stages.inputs import Inputs
 

@@ -15,6 +15,7 @@ import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
+from itertools import chain
 from pathlib import Path
 
 import dask
@@ -72,12 +73,15 @@ def test_states_add_up_and_last_while_they_are_shared(place):
         assert list(pool.map(lambda *given: given, [3])) == [(0, (1, 3))]
 
 
-def test_kept_values_are_loaded_once_and_answer_in_order(place):
+def test_kept_values_are_loaded_once_and_each_answers_once(place):
     def load(shared, item):
         return shared * item, random.random()
 
+    def shifted(values, k):
+        return [(value + k, mark) for value, mark in values]
+
     with workers(shared=10, **place) as pool, pool.keeping(load, range(20)) as kept:
-        rounds = [list(kept.map(lambda value, k: (value[0] + k, value[1]), k)) for k in range(3)]
+        rounds = [sorted(chain(*kept.map(shifted, k))) for k in range(3)]
     for k, found in enumerate(rounds):
         assert found == [(10 * item + k, mark) for item, (_, mark) in enumerate(rounds[0])]
 
@@ -88,7 +92,7 @@ def test_failure_to_load_a_kept_value_comes_out_as_it_is(place):
 
     refused = pytest.raises(InputError, match="line 7")
     with refused, workers(**place) as pool, pool.keeping(load, [0]) as kept:
-        list(kept.map(abs))
+        list(kept.map(len))
 
 
 def test_only_a_few_tasks_are_in_flight(place):
@@ -275,7 +279,7 @@ def test_local_worker_killed_with_results_on_it_loses_nothing():
                 os.kill(pid, signal.SIGKILL)
         with pool.keeping(lambda _, item: item, range(9)) as kept:
             os.kill(max(kept.map(lambda _: os.getpid())), signal.SIGKILL)
-            assert list(kept.map(pow, 2)) == [item**2 for item in range(9)]
+            assert sorted(chain(*kept.map(list))) == list(range(9))
     assert sorted(results) == [(index, index) for index in range(500)]
 
 

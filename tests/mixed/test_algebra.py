@@ -11,9 +11,10 @@ from gwsieve.association.null_model import NullModel
 from gwsieve.genotypes.packing import pack
 from gwsieve.mixed.ancestry import ancestry_trends, principal_components, shared_likeness
 from gwsieve.mixed.fit import WorkingTrait, fit_mixed_models
-from gwsieve.mixed.markers import Markers, Shard
+from gwsieve.mixed.markers import Markers
 from gwsieve.mixed.panel import Panel
 from gwsieve.mixed.passes import together
+from gwsieve.mixed.shards import Shard
 from gwsieve.mixed.variances import _fit_prior
 from gwsieve.stats.regressions import extend_basis, project_off, regress
 from gwsieve.variables import Trait, standardise
@@ -69,6 +70,24 @@ def test_sums_are_the_same_whichever_samples_share_a_tile():
     assert np.array_equal(markers_of(calls).sums(vectors), alone)
 
 
+def test_shards_may_answer_in_any_groups_and_order():
+    rng, n, m = np.random.default_rng(0), 50, 100
+    calls, keys = rng.binomial(2, 0.2, (m, n)), np.zeros(m, np.uint64)
+    shards = [Shard(slice(start, min(start + 32, m)), keys[:n]) for start in range(0, m, 32)]
+    for shard in shards:
+        own = calls[shard.span]
+        shard.write(np.arange(len(own)), pack(own), np.arange(n), own.mean(axis=1) / 2, keys)
+
+    def over_shards(function, *rest):
+        return [function(some, *rest) for some in (shards[3::-2], shards[::2])]
+
+    markers = Markers(over_shards, n, np.zeros(m, int))
+    vectors, effects = (rng.integers(-9, 9, (3, size)) for size in (n, m))
+    assert np.array_equal(markers.counts(np.arange(m)), calls)
+    assert np.array_equal(markers.sums(vectors), vectors @ calls.T)
+    assert np.array_equal(markers.combinations(effects), effects @ calls)
+
+
 def test_a_product_is_the_same_whichever_vectors_share_its_pass():
     rng = np.random.default_rng(0)
     markers = markers_of(rng.binomial(2, 0.3, (500, 500)))
@@ -83,7 +102,7 @@ def test_the_sums_of_millions_of_samples_do_not_overflow(two):
     shard = Shard(slice(0, 1), np.zeros(n, np.uint64))
     calls, rare, keys = pack(np.full((1, n), 2)), np.array([0.1]), np.zeros(1, np.uint64)
     shard.write(np.arange(1), calls, np.arange(n), rare, keys)
-    markers = Markers(lambda method, *rest: [method(shard, *rest)], n, np.zeros(1, int))
+    markers = Markers(lambda function, *rest: [function([shard], *rest)], n, np.zeros(1, int))
     assert markers.sums(np.full((1, n), 0.999), two)[0, 0] == pytest.approx(0.999 * two * n)
 
 
