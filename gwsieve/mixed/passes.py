@@ -17,6 +17,7 @@ from gwsieve.mixed.markers import PASS_VECTORS, Markers
 type Steps[T] = Generator[tuple[Callable, Singles], Singles, T]
 
 _PASSES_AT_ONCE = 2  # The workers run one while the methods take in the other's answers.
+_QUEUED = 2 * PASS_VECTORS  # More than fit a pass take turns, so that few lanes idle at the end.
 
 
 def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
@@ -41,10 +42,7 @@ def together[T](markers: Markers, methods: Iterable[Steps[T]]) -> list[T]:
     threads, running = ThreadPoolExecutor(_PASSES_AT_ONCE, "gwsieve-pass"), set[Future]()
     try:
         while True:
-            # More than fit a pass take turns, so that few lanes idle at the end.
-            while sum(map(len, queues.values())) < 2 * PASS_VECTORS and (
-                fresh := next(waiting, None)
-            ):
+            while sum(map(len, queues.values())) < _QUEUED and (fresh := next(waiting, None)):
                 advance(*fresh, None)
             product, queue = max(queues.items(), key=lambda item: len(item[1]))
             if len(running) < _PASSES_AT_ONCE and len(queue) >= (PASS_VECTORS if running else 1):
