@@ -12,13 +12,7 @@ import numpy as np
 from gwsieve.arrays import Bytes, Floats, Ints, Singles
 from gwsieve.genotypes.packing import unpack
 from gwsieve.kernels.lanes import LANES, row_values, zero_rows
-from gwsieve.mixed.markers_kernels import (
-    SIDE,
-    Layers,
-    Totals,
-    round_to_layers,
-    step_of,
-)
+from gwsieve.mixed.markers_kernels import SIDE, Layers, Totals, round_to_layers, step_of
 from gwsieve.mixed.shards import Shard, each_shard
 
 type Vectors = Sequence[np.ndarray] | np.ndarray

@@ -27,9 +27,8 @@ class Shard:
 
     def __init__(self, span: slice, sample_keys: Keys) -> None:
         assert span.start % SIDE == 0, "A layer of effects must lie in one shard."
-        n_markers = span.stop - span.start
-        self.span, self._n_markers, self._sample_keys = span, n_markers, sample_keys
-        shape = -(-len(sample_keys) // SIDE), -(-n_markers // SIDE)
+        self.span, self._sample_keys = span, sample_keys
+        shape = -(-len(sample_keys) // SIDE), -(-(span.stop - span.start) // SIDE)
         self._tiles = zero_rows(shape, WORDS * WORDS).view(np.uint32).reshape(*shape, WORDS, WORDS)
 
     def write(
@@ -47,7 +46,7 @@ class Shard:
         """Xᵀ·columns, two copies counting as `two`."""
         table, totals = _blank(columns, self._tiles.shape[1])
         sum_over_samples(self._tiles, columns, two, table, totals)
-        return totals.view(np.int32)[: self._n_markers]
+        return totals.view(np.int32)[: self.span.stop - self.span.start]
 
     @staticmethod
     def combination(shards: Sequence[Shard], effects: Layers) -> Totals:

@@ -17,9 +17,8 @@ GWSIEVE = (sys.executable, "-m", "gwsieve")
 PLINK2 = ("plink2", "--threads", THREADS)
 MAX_RUNS, ENOUGH_SECONDS = 3, 25.0
 
-os.environ.pop(
-    "PYTHONDONTWRITEBYTECODE", None
-)  # pip compiles what it installs, so users skip that.
+# pip compiles what it installs, so a user's run does not.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 Words = tuple[object, ...]
 
